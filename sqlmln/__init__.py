@@ -1,0 +1,1 @@
+"""Statistical relational learning on the database you already have."""

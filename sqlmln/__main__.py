@@ -1,0 +1,3 @@
+from sqlmln.cli import main
+
+main()

@@ -1,0 +1,53 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from sqlmln.errors import InputError
+
+Data = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="DATA...",
+        help="Evidence text, a DuckDB or SQLite file, a postgresql:// URL, or a folder of CSV or Parquet "
+        "files. Each is a world of its own.",
+        show_default=False,
+    ),
+]
+Models = Annotated[
+    list[Path] | None, Option("--model", "-m", metavar="FILE", help="A model file. Several are read as one.")
+]
+Schema = Annotated[
+    Path | None, Option("--schema", metavar="FILE.sql", help="The views that make predicates of tables.")
+]
+Parameters = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A value for :NAME in the schema file.")
+]
+Query = Annotated[list[str] | None, Option("--query", metavar="P,Q", help="The predicates to predict.")]
+OpenWorld = Annotated[
+    list[str] | None,
+    Option("--open-world", metavar="P,Q", help="Predicates whose unstated atoms are unknown, not false."),
+]
+For = Annotated[str | None, Option("--for", metavar="VIEW", help="Narrow the query to this view's rows.")]
+SplitClauses = Annotated[
+    bool, Option("--split-clauses", help="Turn each formula into clauses that share its weight.")
+]
+Sample = Annotated[
+    float | None, Option("--sample", metavar="RATE", help="Estimate from this share of the rows, up to 1.")
+]
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The same seed gives the same output.")]
+TimeLimit = Annotated[
+    float | None, Option("--time-limit", metavar="SECONDS", help="Stop then, with the best result so far.")
+]
+Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write the result here.")]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+
+
+def parameters(settings: list[str] | None) -> dict[str, str]:
+    """The values that `--set` gave, by name."""
+    for setting in settings or ():
+        if "=" not in setting:
+            raise InputError(f"--set {setting} gives no value. Write --set {setting}=VALUE.")
+    return dict(setting.split("=", 1) for setting in settings or ())

@@ -1,0 +1,1 @@
+"""The factor graph, and inference on it."""

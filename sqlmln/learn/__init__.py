@@ -1,0 +1,1 @@
+"""Learning the weights and formulas of a Markov logic network."""

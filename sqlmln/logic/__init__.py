@@ -1,0 +1,1 @@
+"""Formulas and models: their types, parsing, printing and normal forms."""

@@ -1,0 +1,1 @@
+"""Optimisers and the prior, for any model."""

@@ -1,0 +1,1 @@
+"""Files, databases and frames become evidence; engines run plans."""

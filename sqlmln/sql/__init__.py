@@ -1,0 +1,1 @@
+"""The planner: formulas become joins and aggregates."""

@@ -1,0 +1,1 @@
+"""Counts of groundings, and how they change when an atom flips."""

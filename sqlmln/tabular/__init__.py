@@ -1,0 +1,1 @@
+"""Bayes nets, Markov networks and linear chains on one table."""
