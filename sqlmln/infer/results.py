@@ -1,0 +1,43 @@
+"""What inference returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from sqlmln.infer.graph import Booleans, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    probabilities: Floats
+    standard_errors: Floats
+    """Each probability's Monte Carlo error, judged across independent chains; 0 where it is exact."""
+    methods: Mapping[str, int]
+    """How many atoms each method served: "exact", "gibbs", "tempering" or "mc-sat"."""
+    samples: int = 0
+    mixed: bool = True
+    """False if the chains disagree by more than chance allows, so that the answer cannot be trusted."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the user, such as why the chains did not mix."""
+
+
+@dataclass(frozen=True, eq=False)
+class BestState:
+    state: Booleans
+    score: float
+    """Σ w·n in that state."""
+    methods: Mapping[str, int]
+    """How many atoms each method served: "exact" or "maxwalksat"."""
+
+
+@dataclass(frozen=True, eq=False)
+class Expectations:
+    """log Z and its derivatives by the weights."""
+
+    log_partition: float | None
+    """None where any component was sampled."""
+    counts: Floats
+    """E[n], the gradient."""
+    standard_errors: Floats
+    """The Monte Carlo error of `counts`."""
+    covariance: Floats | None = None
+    """Cov[n], the Hessian, or its diagonal, if that was asked for."""
