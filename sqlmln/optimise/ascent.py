@@ -74,6 +74,7 @@ def maximise(
             errors, runaway = _uncertainty(posterior, point.weights, standard_errors)
         except KeyboardInterrupt:
             failure = INTERRUPTED
+    runaway = runaway[np.abs(point.evaluation.gradient[runaway]) < 1e-2]
     if len(runaway):
         failure = (
             f"Not converged: {len(runaway):,} of the weights run away, because the data never contradicts "

@@ -26,6 +26,10 @@ def variances(curvature: Floats) -> Floats:
     return np.where(np.diagonal(curvature) > _FLAT, np.diagonal(np.linalg.inv(balanced)) / scale**2, np.inf)
 
 
+def with_diagonal(curvature: Floats, extra: Floats) -> Floats:
+    return curvature + (extra if curvature.ndim == 1 else np.diag(extra))
+
+
 def _balance(curvature: Floats) -> tuple[Floats, Floats]:
     """The matrix scaled to a unit diagonal, with the least ridge that makes it positive definite."""
     scale = np.sqrt(np.maximum(np.abs(np.diagonal(curvature)), _FLAT))

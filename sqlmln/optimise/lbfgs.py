@@ -19,7 +19,8 @@ class _History:
     """The latest moves s and falls of gradient y, in a ring, so that a direction is four matrix products."""
 
     def __init__(self, size: int) -> None:
-        length, self.dtype = (8, np.float32) if size > _MANY_WEIGHTS else (40, np.float64)
+        length = 8 if size > _MANY_WEIGHTS else 40
+        self.dtype = np.dtype(np.float32 if size > _MANY_WEIGHTS else np.float64)
         self.moves = np.zeros((length, size), self.dtype)
         self.falls = np.zeros((length, size), self.dtype)
         self.products = np.zeros((length, length))  # s_i · y_j, where i is no later than j

@@ -49,7 +49,7 @@ def average_rounds(
     deadline: Deadline | None = None,
     report: Report | None = None,
 ) -> Vote:
-    """Start at 0 and play rounds, each of which decodes examples, calls `update`, and returns its mistakes."""
+    """Start at 0 and play rounds, which decode examples, call `update`, and return their mistakes."""
     check_iterations(rounds)
     tally = Tally(np.zeros(size, dtype), np.zeros(size), np.zeros(1, np.int64))
     played, mistakes, failure = 0, 0, None

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from sqlmln.optimise.ascent import MOST_NEWTON_WEIGHTS, check_iterations
-from sqlmln.optimise.curvature import solve, variances
+from sqlmln.optimise.curvature import solve, variances, with_diagonal
 from sqlmln.optimise.objective import (
     INTERRUPTED,
     OUT_OF_TIME,
@@ -25,7 +25,7 @@ _LEAST_DAMPING = 1e-4
 
 @dataclass(frozen=True)
 class Estimate:
-    """A log-likelihood's gradient from each of several nearly independent batches (rows), and its curvature."""
+    """A log-likelihood's gradient from each of some independent batches (rows), and its curvature."""
 
     gradients: Floats
     curvature: Floats
@@ -33,7 +33,7 @@ class Estimate:
 
     @classmethod
     def from_counts(cls, observed: Floats, draws: Floats, copies: float = 1.0) -> "Estimate":
-        """For `copies` independent worlds with `observed` counts in all, from each sample's counts, in order."""
+        """For `copies` independent worlds with `observed` counts in all, from the samples' counts."""
         draws = np.asarray(draws, np.float64)
         means = np.array([batch.mean(axis=0) for batch in np.array_split(draws, min(_BATCHES, len(draws)))])
         centred = draws - draws.mean(axis=0)
@@ -103,7 +103,7 @@ def maximise_sampled(
             else:
                 # A count that never varied in the samples has no curvature, but may have a gradient.
                 floor = precision + np.abs(gradient) / max(1.0, np.sqrt(samples) / 4)
-                curvature = _with_diagonal(estimate.curvature, floor)
+                curvature = with_diagonal(estimate.curvature, floor)
                 targets = solve(curvature, gradients)
                 scatter = (targets - targets.mean(axis=0)) / np.sqrt(batches * max(1, batches - 1))
                 signal = float(gradient @ targets.mean(axis=0))
@@ -115,7 +115,7 @@ def maximise_sampled(
                 share = samples / pooled if lost else samples / (pooled + samples)
 
                 diagonal = curvature if curvature.ndim == 1 else np.diagonal(curvature)
-                damped = _with_diagonal(curvature, damping * (diagonal + np.abs(gradient)))
+                damped = with_diagonal(curvature, damping * (diagonal + np.abs(gradient)))
                 move = share * solve(damped, gradient)
                 if not np.isfinite(move).all():
                     reason = "Not converged: the samples give no finite step. Use a stronger prior."
@@ -124,7 +124,7 @@ def maximise_sampled(
                 damping = max(_LEAST_DAMPING, damping / 2)
                 noise = np.sqrt(share * np.sum(scatter**2, axis=0))
                 if settled >= 3 and share * jitter <= tolerance**2 * objective.size:
-                    errors = np.sqrt(variances(_with_diagonal(estimate.curvature, precision)))
+                    errors = np.sqrt(variances(with_diagonal(estimate.curvature, precision)))
                     reason = f"Converged after {taken:,} iterations, to within the Monte Carlo error."
                     break
                 if lost:
@@ -137,7 +137,3 @@ def maximise_sampled(
     except KeyboardInterrupt:
         reason = INTERRUPTED
     return SampledOptimum(weights, errors is not None, taken, reason, errors, noise)
-
-
-def _with_diagonal(curvature: Floats, extra: Floats) -> Floats:
-    return curvature + (extra if curvature.ndim == 1 else np.diag(extra))
