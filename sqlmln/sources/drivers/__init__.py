@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,9 +29,9 @@ def open_source(data: Any) -> Source:
         return data
     match format_of(data):
         case "duckdb":
-            from sqlmln.sources.drivers.duck import open_duckdb
+            from sqlmln.sources.drivers.duck import DuckDBSource
 
-            return open_duckdb(data)
+            return DuckDBSource(data)
         case "sqlite":
             from sqlmln.sources.drivers.sqlite import SQLiteSource
 
@@ -95,7 +96,7 @@ def _format_of_path(path: Path) -> Format:
     if path.is_fifo():  # Looking at a pipe's first bytes would use them up.
         return "text"
     try:
-        start = _first_bytes(path)
+        start = first_bytes(path)
     except OSError as error:
         raise InputError(f"can't be read: {error.strerror}. Check the path.", Place(str(path))) from None
     if start.startswith(b"SQLite format 3\0"):
@@ -107,6 +108,16 @@ def _format_of_path(path: Path) -> Format:
     return "sqlite" if not start and path.suffix.lower() in (".sqlite", ".sqlite3") else "text"
 
 
-def _first_bytes(path: Path) -> bytes:
+def first_bytes(path: Path) -> bytes:
+    """The start of a file, read without disturbing a database that this process has open.
+
+    Closing any descriptor of a file drops all the POSIX locks that the process holds on it.
+    """
+    status = path.stat()
+    with suppress(OSError):
+        for entry in list(Path("/dev/fd").iterdir()):
+            with suppress(OSError):
+                if os.path.samestat(os.fstat(int(entry.name)), status):
+                    return os.pread(int(entry.name), 32, 0)
     with path.open("rb") as file:
         return file.read(32)

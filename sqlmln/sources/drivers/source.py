@@ -23,6 +23,8 @@ class Column:
     type: str
     """The type as the source spells it."""
     kind: Kind
+    problem: str | None = None
+    """Why the column can't be read, if it can't."""
 
 
 @dataclass(frozen=True)
@@ -123,20 +125,39 @@ class Source(ABC):
             return self._literal(values[node.name])
 
         try:
-            return select.transform(bind).sql(self.dialect, comments=False, unsupported_level=ErrorLevel.RAISE)
+            return select.transform(bind).sql(
+                self.dialect, comments=False, unsupported_level=ErrorLevel.RAISE
+            )
         except UnsupportedError as error:
-            raise self._error(f"can't run this SQL: {error}. Write it in the {self.dialect} dialect.") from None
+            raise self._error(
+                f"can't run this SQL: {error}. Write it in the {self.dialect} dialect."
+            ) from None
 
     def _literal(self, value: object) -> exp.Expr:
         if hasattr(value, "item"):  # a NumPy scalar
             value = value.item()
         if value is None or isinstance(value, bool | int | float):
-            literal = exp.convert(value)
-            return exp.paren(literal) if isinstance(literal, exp.Neg) else literal
+            plain = exp.convert(value)
+            return exp.paren(plain) if isinstance(plain, exp.Neg) else plain
         return exp.Literal.string(str(value))
 
     def _error(self, message: str) -> InputError:
         return InputError(message, Place(self.name))
+
+    def _refusal(self, cause: str) -> InputError:
+        """The error for a statement that the source would not run."""
+        cause = " ".join(cause.split("\nLINE ")[0].split()).rstrip(".")
+        return self._error(f"{cause}. Check the SQL against the tables that `sqlmln inspect` shows.")
+
+
+def quote(name: str) -> str:
+    """A name as DuckDB, SQLite and PostgreSQL all read it."""
+    return exp.to_identifier(name, quoted=True).sql("duckdb")
+
+
+def literal(text: str) -> str:
+    """Text as a DuckDB or SQLite string."""
+    return exp.Literal.string(text).sql("duckdb")
 
 
 def find_table(source: Source, name: str) -> Table:
