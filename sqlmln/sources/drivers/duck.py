@@ -176,12 +176,12 @@ def arrow_view(connection: duckdb.DuckDBPyConnection, rows: Any) -> Iterator[tup
     """Yield the name of a temporary view of Arrow rows, and the names of its columns."""
     view = f"sqlmln_{uuid.uuid4().hex}"
     relation = connection.from_arrow(rows)
-    relation.query(view, "SELECT 1")
+    connection.register(view, relation)
     try:
         yield view, relation.columns
     finally:
         with suppress(duckdb.TransactionException):  # Rolling back drops it.
-            connection.execute(f"DROP VIEW IF EXISTS {view}")
+            connection.unregister(view)
 
 
 def _kind(type_: str) -> Kind:
