@@ -104,7 +104,7 @@ class _Converter:
     def check(self, clauses: int, literals: int) -> None:
         if clauses > MOST_CLAUSES or literals > MOST_CLAUSE_LITERALS:
             raise LimitError(
-                f"This formula splits into over {MOST_CLAUSES:,} clauses or {MOST_CLAUSE_LITERALS:,} literals. "
-                "Simplify it, or keep it as one feature by not splitting clauses.",
+                f"This formula splits into over {MOST_CLAUSES:,} clauses or {MOST_CLAUSE_LITERALS:,} "
+                "literals. Simplify it, or keep it as one feature by not splitting clauses.",
                 self.rule.place,
             )

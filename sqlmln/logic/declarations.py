@@ -82,23 +82,24 @@ def _listed_type(statement: Statement) -> str:
     return name
 
 
-def read_listing(statement: Statement, listed: dict[str, dict[str, None]]) -> None:
-    """Add the constants of `type = {A, B}` or `type = {1, ..., 20}` to `listed`."""
-    place = statement.place
-    members = [
-        None if isinstance(item, Token) else _constant(item, place) for item in statement.tree.children[2:]
-    ]
-    room = MOST_LISTED_CONSTANTS - sum(map(len, listed.values())) - len(members) + members.count(None)
-    constants = listed.setdefault(_listed_type(statement), {})
-    for before, member, after in zip([None, *members], members, [*members[1:], None], strict=False):
-        span = range(0) if member is not None else _between(before, after, place)
-        room -= len(span)
-        if room < 0:
-            raise LimitError(
-                f"The model lists over {MOST_LISTED_CONSTANTS:,} constants. Use a `domain` view instead.",
-                place,
-            )
-        constants.update(dict.fromkeys(map(str, span) if member is None else [member]))
+def read_listings(statements: Sequence[Statement]) -> dict[str, tuple[str, ...]]:
+    """For each type, the constants of its `type = {A, B}` and `type = {1, ..., 20}` statements."""
+    listed: dict[str, dict[str, None]] = {}
+    total = 0
+    for statement in statements:
+        if statement.tree.data != "listing":
+            continue
+        place, items = statement.place, statement.tree.children[2:]
+        members = [None if isinstance(item, Token) else _constant(item, place) for item in items]
+        constants = listed.setdefault(_listed_type(statement), {})
+        for before, member, after in zip([None, *members], members, [*members[1:], None], strict=False):
+            span = _between(before, after, place) if member is None else [member]
+            total += len(span)
+            if total > MOST_LISTED_CONSTANTS:
+                message = f"The model lists over {MOST_LISTED_CONSTANTS:,} constants. Use a `domain` view."
+                raise LimitError(message, place)
+            constants.update(dict.fromkeys(map(str, span)))
+    return {name: tuple(constants) for name, constants in listed.items()}
 
 
 def _between(first: str | None, last: str | None, place: Place) -> range:

@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 from sqlmln.errors import InputError, Place
 from sqlmln.files import PathLike, read_text
-from sqlmln.logic.declarations import Statement, declaration_shape, is_marked, read_listing, type_names
+from sqlmln.logic.declarations import Statement, declaration_shape, is_marked, read_listings, type_names
 from sqlmln.logic.formula import Atom, Comparison, Constant, Shifted, atoms, terms, walk
 from sqlmln.logic.header import is_saved, stored_schema
 from sqlmln.logic.model import Model, Predicate, Rule
@@ -85,12 +85,9 @@ def _parse_files(files: Sequence[tuple[str, str]], known: Mapping[str, Predicate
     found = [statement for file, text in files for statement in _statements(text, file)]
     types = type_names(found, known)
     declared: dict[str, Predicate] = {}
-    listed: dict[str, dict[str, None]] = {}
     formulas: list[tuple[Statement, int]] = []
     for statement in found:
-        if statement.tree.data == "listing":
-            read_listing(statement, listed)
-        elif not _declare(statement, declared, known, types):
+        if statement.tree.data != "listing" and not _declare(statement, declared, known, types):
             formulas.append((statement, len(declared)))
 
     predicates = declared | {name: predicate for name, predicate in known.items() if name not in declared}
@@ -100,8 +97,7 @@ def _parse_files(files: Sequence[tuple[str, str]], known: Mapping[str, Predicate
         rules.append(resolve_rule(statement.tree, predicates, statement.place))
         if declared_before < len(declared):
             _check_declared_first(rules[-1], order, declared_before)
-    constants = {name: tuple(members) for name, members in listed.items()}
-    model = Model(predicates, tuple(rules), constants, _common_schema(files))
+    model = Model(predicates, tuple(rules), read_listings(found), _common_schema(files))
     _check_integers(model)
     return model
 
@@ -114,7 +110,7 @@ def _declare(
     if shape is None:
         return False
     if shape.name in declared:
-        if shape != declared[shape.name] and (is_marked(shape) or statement.is_saved_declaration):
+        if shape != declared[shape.name] and is_marked(shape):
             message = f"{shape.name} is already declared in another way. Keep one declaration."
             raise InputError(message, statement.place)
         return shape == declared[shape.name]

@@ -1,9 +1,7 @@
 """Turn the tree of a formula into a rule: check its atoms, and infer the type of every term."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import cast
 
 from lark import Token
@@ -13,7 +11,6 @@ from sqlmln.logic.formula import (
     And,
     Atom,
     Comparison,
-    Constant,
     Exists,
     ForAll,
     Formula,
@@ -22,40 +19,15 @@ from sqlmln.logic.formula import (
     Not,
     Operator,
     Or,
-    Shifted,
-    Term,
-    Variable,
 )
 from sqlmln.logic.limits import DEEPEST_NESTING, MOST_INTEGER_DIGITS, MOST_LITERALS
 from sqlmln.logic.model import Predicate, Rule
 from sqlmln.logic.spelling import QUANTIFIERS, is_integer
+from sqlmln.logic.symbols import Symbol, infer_types
 from sqlmln.logic.syntax import Node, text_of
 from sqlmln.logic.tokens import OUT_OF_SCOPE, place_of
 
-
-@dataclass(eq=False)
-class _Symbol:
-    """A variable in its scope, or one mention of a constant, while its type is being found."""
-
-    token: Token
-    text: str
-    is_variable: bool
-    type: str | None = None
-    is_template: bool = False
-    compared_with: list["_Symbol"] = field(default_factory=list)
-
-    def term(self, offset: int | None = None) -> Term:
-        assert self.type is not None
-        if not self.is_variable:
-            return Constant(self.text, self.type)
-        variable = Variable(self.text, self.type)
-        return variable if offset is None else Shifted(variable, offset)
-
-    def variable(self) -> Variable:
-        return cast(Variable, self.term())
-
-
-_Scope = Mapping[str, _Symbol]
+_Scope = Mapping[str, Symbol]
 _Builder = Callable[[], Formula]
 
 
@@ -93,7 +65,7 @@ def resolve_rule(tree: Node, predicates: Mapping[str, Predicate], place: Place) 
         raise LimitError("A weight must be finite. For a hard formula, end it with a full stop.", place)
     resolver = _Resolver(predicates, place)
     build = resolver.formula(body, {}, 0)
-    resolver.infer_types()
+    infer_types(resolver.symbols)
     templates = tuple(symbol.variable() for symbol in resolver.free.values() if symbol.is_template)
     return Rule(build(), float(weight) if weight else None, bool(stop), templates, place)
 
@@ -104,8 +76,8 @@ class _Resolver:
     def __init__(self, predicates: Mapping[str, Predicate], place: Place) -> None:
         self.predicates = predicates
         self.place = place
-        self.free: dict[str, _Symbol] = {}
-        self.symbols: list[_Symbol] = []
+        self.free: dict[str, Symbol] = {}
+        self.symbols: list[Symbol] = []
         self.literals = 0
 
     def at(self, token: Token) -> Place:
@@ -160,13 +132,15 @@ class _Resolver:
 
     def quantified(self, node: Node, scope: _Scope, depth: int) -> _Builder:
         keyword, *names, body = node.children
-        bound: dict[str, _Symbol] = {}
+        bound: dict[str, Symbol] = {}
         for token, *annotation in (name.children for name in names):
             name = text_of(token)
             if not _is_variable(token) or name in bound:
                 message = f"{name} can't be quantified here. List distinct variables, in lower case."
                 raise InputError(message, self.at(token))
-            bound[name] = _Symbol(token, name, True, self.type_named(annotation[0]) if annotation else None)
+            bound[name] = Symbol(
+                self.at(token), name, True, self.type_named(annotation[0]) if annotation else None
+            )
         self.symbols += bound.values()
         build = self.formula(body, {**scope, **bound}, depth + 1)
         quantifier = Exists if QUANTIFIERS[keyword.lower()] == "EXIST" else ForAll
@@ -178,7 +152,7 @@ class _Resolver:
             raise InputError(f"No predicate has the type {name}. {suggest(name, types)}", self.at(token))
         return name
 
-    def term(self, node: Node, scope: _Scope, type_: str | None) -> tuple[_Symbol, int | None]:
+    def term(self, node: Node, scope: _Scope, type_: str | None) -> tuple[Symbol, int | None]:
         """The symbol that a term mentions, and what is added to it."""
         is_template = node.children[0].type == "PLUS"
         token, *rest = node.children[is_template:]
@@ -189,61 +163,22 @@ class _Resolver:
             if is_template or rest:
                 message = f"{text} is a constant, so it takes no + or -. Variables begin in lower case."
                 raise InputError(message, self.at(token))
-            self.symbols.append(_Symbol(token, text, False, type_))
+            self.symbols.append(Symbol(self.at(token), text, False, type_))
             return self.symbols[-1], None
+        if token.type == "NAME" and "-" in text:
+            raise InputError(f"{text} is neither a variable nor a sum. {OUT_OF_SCOPE}", self.at(token))
         if rest:
             offset = read_integer(str(rest[1]), self.at(rest[1])) * (-1 if rest[0] == "-" else 1)
         if is_template and text in scope:
             raise InputError(f"{text} is quantified, so it can't be marked +. Remove one.", self.at(token))
         if text not in scope and text not in self.free:
-            self.free[text] = _Symbol(token, text, True)
+            self.free[text] = Symbol(self.at(token), text, True)
             self.symbols.append(self.free[text])
         symbol = scope.get(text) or self.free[text]
         symbol.is_template |= is_template
         if type_ is not None:
-            self.assign(symbol, type_, token)
+            symbol.assign(type_, self.at(token))
         return symbol, offset
-
-    def assign(self, symbol: _Symbol, type_: str, token: Token) -> None:
-        if symbol.type not in (None, type_):
-            raise InputError(
-                f"{symbol.text} is used at two types, {symbol.type} and {type_}. "
-                "Use a variable for each, or declare both arguments with one type.",
-                self.at(token),
-            )
-        symbol.type = type_
-
-    def infer_types(self) -> None:
-        self.spread([symbol for symbol in self.symbols if symbol.type is not None and symbol.compared_with])
-        untyped = [symbol for symbol in self.symbols if symbol.type is None]
-        if not untyped:
-            return
-        # `Anna != Bob` takes its type from the atoms that mention those constants.
-        types_of = defaultdict(set)
-        for symbol in self.symbols:
-            if not symbol.is_variable and not symbol.compared_with:
-                types_of[symbol.text].add(symbol.type)
-        for symbol in untyped:
-            if symbol.type is None and not symbol.is_variable and len(types_of[symbol.text]) == 1:
-                (symbol.type,) = types_of[symbol.text]
-                self.spread([symbol])
-        for symbol in untyped:
-            if symbol.type is None:
-                raise InputError(
-                    f"The type of {symbol.text} can't be inferred. Use it in an atom, or state its type, "
-                    f"as in {symbol.text}:person.",
-                    self.at(symbol.token),
-                )
-
-    def spread(self, typed: list[_Symbol]) -> None:
-        """Both sides of a comparison have one type."""
-        while typed:
-            symbol = typed.pop()
-            assert symbol.type is not None
-            for other in symbol.compared_with:
-                if other.type is None:
-                    typed.append(other)
-                self.assign(other, symbol.type, other.token)
 
 
 def _is_variable(token: Token) -> bool:

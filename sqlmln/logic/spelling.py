@@ -4,9 +4,8 @@ import re
 
 QUANTIFIERS = {"exist": "EXIST", "exists": "EXIST", "forall": "FORALL"}
 
-_ESCAPES = {"\\": "\\", '"': '"', "`": "`", "n": "\n", "r": "\r", "t": "\t"}
-_ESCAPED = {character: "\\" + letter for letter, character in _ESCAPES.items()}
-_ESCAPE = re.compile(r'\\([\\"`nrt]|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})')
+# As in evidence text, `\n` is no escape, so that "C:\new" is the same constant in both.
+_ESCAPE = re.compile(r'\\([\\"`]|u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})')
 _INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 
 
@@ -14,17 +13,19 @@ def escape(text: str, mark: str = "") -> str:
     """The text on one printable line, with a backslash before each backslash and `mark`."""
 
     def spell(character: str) -> str:
-        if character.isprintable() and character not in ("\\", mark):
+        if character in ("\\", mark):
+            return "\\" + character
+        if character.isprintable() or character == "\t":
             return character
         code = ord(character)
-        return _ESCAPED.get(character) or (f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}")
+        return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
 
     return "".join(map(spell, text))
 
 
 def unescape(text: str) -> str:
     """The inverse of `escape`. A backslash that starts no escape stands for itself."""
-    return _ESCAPE.sub(lambda match: _ESCAPES.get(match[1]) or chr(int(match[1][1:], 16)), text)
+    return _ESCAPE.sub(lambda match: chr(int(match[1][1:], 16)) if match[1][1:] else match[1], text)
 
 
 def is_integer(text: str) -> bool:

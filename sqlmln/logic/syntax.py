@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
-from lark import Lark, Token, Tree, UnexpectedToken
+from lark import Lark, Token, UnexpectedToken
 
 from sqlmln.errors import InputError
 from sqlmln.logic.spelling import unescape
 from sqlmln.logic.tokens import OUT_OF_SCOPE, place_of
 
-Node = Tree[Any]
+
+class Node(Protocol):
+    """A Lark tree. The grammar fixes which children are tokens and which are trees."""
+
+    data: str
+    children: list[Any]
+
 
 # A quantifier reaches as far right as it can because LALR settles the conflict by shifting.
 _GRAMMAR = """
@@ -94,6 +100,8 @@ def _remedy(tokens: Sequence[Token], index: int) -> str:
         or (token.type == "NAME" and before in ("PLUS", "MINUS"))
     ):
         return OUT_OF_SCOPE
+    if before == "WEIGHT" and token.type == "_COMMA":
+        return "Write a weight with a decimal point, as in 1.5."
     if (token.type, before) == ("_CLOSE", "_OPEN"):
         return "A predicate needs at least one argument."
     if before == "_CLOSE":

@@ -1,10 +1,10 @@
 """Expand `+` variables into one rule for each constant."""
 
 import math
-import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from operator import eq, ge, gt, le, lt, ne
 
 from sqlmln.errors import InputError, LimitError
 from sqlmln.logic.formula import (
@@ -28,9 +28,7 @@ from sqlmln.logic.limits import MOST_INTEGER_DIGITS, MOST_TEMPLATE_RULES
 from sqlmln.logic.model import Rule
 from sqlmln.logic.spelling import is_integer
 
-_OPERATORS: dict[str, Callable[[int, int], bool]] = {
-    "=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
-}  # fmt: skip
+_OPERATORS: dict[str, Callable[[int, int], bool]] = {"=": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 
 
 def expand_templates(rule: Rule, constants: Mapping[str, Sequence[str]]) -> list[Rule]:

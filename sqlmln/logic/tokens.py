@@ -14,6 +14,8 @@ from sqlmln.logic.limits import MOST_TOKENS
 from sqlmln.logic.spelling import QUANTIFIERS
 
 _LETTER = r"(?:\w|[^\x00-\x7f\s])"
+_STRING = r'"(?:[^"\\\n]|\\[^\n])*+"'
+_BACKQUOTED = r"`(?:[^`\\\n]|\\[^\n])*+`"
 _TOKEN = re.compile(
     rf"""[^\S\n]*+(?:
       (?P<SYMBOL><=>|=>|\.\.\.|[(),^{{}}+*:-]|!(?!=)|=(?!=)|\.(?![0-9]))
@@ -21,8 +23,8 @@ _TOKEN = re.compile(
     | (?P<NAME>(?:[A-Z0-9](?:{_LETTER}|['-])*+|{_LETTER}(?:{_LETTER}|'|-(?=[A-Za-z_]))*+))
     | (?P<SKIP>\n|//[^\n]*|/\*.*?\*/|\Z)
     | (?P<COMPARE>!=|<=|>=|<|>)
-    | (?P<STRING>"(?:[^"\\\n]|\\[^\n])*+")
-    | (?P<BACKQUOTED>`(?:[^`\\\n]|\\[^\n])*+`)
+    | (?P<STRING>{_STRING})
+    | (?P<BACKQUOTED>{_BACKQUOTED})
     | (?P<STRAY>/\*|==|.))""",
     re.VERBOSE | re.DOTALL,
 )
@@ -43,7 +45,7 @@ _WEIGHT = re.compile(
     re.IGNORECASE,
 )
 # At the start of a line: `v (A(x) ^ B(x))` and `v !A(x)` go on, but `v(x)` and `v = w` begin a statement.
-_AFTER_NAME_V = re.compile(r"""[+:-]|\s*+(?:[=<>]|!=|\((?:[^()=<>"`]|"[^"\n]*+"|`[^`\n]*+`)*+\))""")
+_AFTER_NAME_V = re.compile(rf"""[+:-]|\s*+(?:[=<>]|!=|\((?:[^()=<>"`]|{_STRING}|{_BACKQUOTED})*+\))""")
 _AFTER_QUANTIFIER = re.compile(rf"\s++(?:{_LETTER}|`)")
 
 OUT_OF_SCOPE = (
@@ -58,6 +60,8 @@ _STRAY_HINTS = {
     "==": "Compare with a single =.",
     "#": "Comments begin with //. In place of #include, name several model files.",
     "/": OUT_OF_SCOPE,
+    ".": "Leave a space after a weight, as in 1.5 Smokes(x).",
+    **dict.fromkeys("−–—", "Write a minus sign as a plain -."),
     **dict.fromkeys("'“”‘’", 'Put constants in straight double quotes: "like this".'),
     **dict.fromkeys("&|~¬∧∨→⇒↔⇔", _CONNECTIVES),
 }

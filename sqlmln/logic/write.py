@@ -41,13 +41,17 @@ class _Context:
     scopes: tuple[Formula, ...]
     """The whole formula, then each quantified part that encloses this one."""
 
-    def has_evident_type(self, term: Term) -> bool:
-        """Whether an atom tells the parser the type of this term."""
-        if isinstance(term, Constant):
-            mentions = {argument for atom in atoms(self.scopes[0]) for argument in atom.arguments}
-            return {each for each in mentions if isinstance(each, Constant) and each.text == term.text} == {
-                term
+    def has_evident_type(self, left: Term, right: Term) -> bool:
+        """Whether the atoms tell the parser the type of a comparison."""
+        if isinstance(left, Constant) and isinstance(right, Constant):
+            terms = (term for atom in atoms(self.scopes[0]) for term in atom.arguments)
+            texts = left.text, right.text
+            return {term.type for term in terms if isinstance(term, Constant) and term.text in texts} == {
+                left.type
             }
+        return any(self.is_typed_by_atom(term) for term in (left, right) if not isinstance(term, Constant))
+
+    def is_typed_by_atom(self, term: Variable | Shifted) -> bool:
         variable = term.variable if isinstance(term, Shifted) else term
         binders = [
             part for part in self.scopes if isinstance(part, Exists | ForAll) and variable in part.variables
@@ -74,8 +78,7 @@ def _format(formula: Formula, context: _Context, tightness: int, is_last: bool) 
         case Atom(predicate, arguments):
             return f"{format_name(predicate)}({', '.join(_term(term, context) for term in arguments)})"
         case Comparison(operator, left, right):
-            is_evident = context.has_evident_type(left) or context.has_evident_type(right)
-            annotation = "" if is_evident else f":{format_name(left.type)}"
+            annotation = "" if context.has_evident_type(left, right) else f":{format_name(left.type)}"
             text = f"{_term(left, context)}{annotation} {operator} {_term(right, context)}"
             return f"({text})" if tightness == _NEGATION else text
         case Not(body):
@@ -89,7 +92,8 @@ def _format(formula: Formula, context: _Context, tightness: int, is_last: bool) 
             inner = replace(
                 context, templates=context.templates - set(variables), scopes=(*context.scopes, formula)
             )
-            text = f"{'EXIST' if isinstance(formula, Exists) else 'FORALL'} {names} {_format(body, inner, 0, True)}"
+            keyword = "EXIST" if isinstance(formula, Exists) else "FORALL"
+            text = f"{keyword} {names} {_format(body, inner, 0, True)}"
             return text if is_last else f"({text})"
         case And((only,)) | Or((only,)):
             return _format(only, context, tightness, is_last)
