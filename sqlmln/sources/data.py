@@ -1,0 +1,259 @@
+"""The data that a user names, before and after its facts are read."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import groupby
+from typing import Any
+
+from sqlmln.errors import InputError, Place
+from sqlmln.files import PathLike, read_text
+from sqlmln.logic.model import Model, Predicate
+from sqlmln.sources.database import copy_database
+from sqlmln.sources.direct import direct_evidence
+from sqlmln.sources.drivers import Source, format_of, open_source
+from sqlmln.sources.encode import encode
+from sqlmln.sources.origin import Origin, Part
+from sqlmln.sources.rows import Reading
+from sqlmln.sources.saved import SavedFile
+from sqlmln.sources.schema import parse_schema
+from sqlmln.sources.store import Store
+from sqlmln.sources.text import EvidenceFile, read_files
+from sqlmln.sources.views import Views, map_columns
+from sqlmln.sources.workspace import Workspace
+from sqlmln.sql.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class _Schema:
+    text: str
+    file: str
+
+
+class Data:
+    """Sources, each of one or more worlds, and how to read them. No fact is read before `store`."""
+
+    def __init__(
+        self,
+        sources: Sequence[object],
+        schema: PathLike | None = None,
+        parameters: Mapping[str, object] | None = None,
+        memory_limit: str | None = None,
+        threads: int | None = None,
+    ) -> None:
+        """`schema` is the path of a schema file, or its text."""
+        self.sources, self.parameters = tuple(sources), dict(parameters or {})
+        self._limits: dict[str, Any] = {"memory_limit": memory_limit, "threads": threads}
+        self._formats = [format_of(source) for source in self.sources]
+        is_text = isinstance(schema, str) and len(schema.split()) > 3 and "view" in schema.lower()
+        self._schema = None if schema is None else _Schema(str(schema), "the schema")
+        self._inputs = self.sources
+        if schema is not None and not (is_text and not _is_file(schema)):
+            self._schema, self._inputs = _Schema(read_text(schema), str(schema)), (*self.sources, schema)
+        self._draft: _Schema | None = None
+        self._opened: dict[int, Source] = {}
+        self._parts: dict[_Schema | None, list[Part]] = {}
+        self._stores: dict[object, Store] = {}
+        self._variants: dict[str, Data] = {}
+
+    def with_schema(self, text: str) -> "Data":
+        """The same sources, read through the schema that a model remembers."""
+        if self._schema and self._schema.text == text:
+            return self
+        if text not in self._variants:
+            other = self._variants[text] = Data(self.sources, None, self.parameters, **self._limits)
+            other._schema, other._opened, other._files = (
+                _Schema(text, "the model's schema"),
+                self._opened,
+                self._files,
+            )
+        return self._variants[text]
+
+    @property
+    def schema_text(self) -> str | None:
+        """The schema file that was given, or else the draft, once one was needed."""
+        schema = self._schema or self._draft
+        return schema.text if schema else None
+
+    @property
+    def source(self) -> Source:
+        """The one database, for work that is done inside it."""
+        if len(self.sources) != 1 or self._formats == ["text"]:
+            raise InputError("This works inside one database. Give exactly one, and no evidence text.")
+        return self._open(0)
+
+    def predicates(self, draft: bool = False) -> Mapping[str, Predicate]:
+        """What the schema or a loaded file declares. With `draft`, failing those, what `inspect` would."""
+        declared = self._declared(self._schema)
+        if declared or not draft or self._schema:
+            return declared
+        databases = [part for part in self._parts_for(None) if isinstance(part, Views)]
+        if not databases:
+            raise InputError(
+                "No predicate is declared, and evidence text doesn't give the types. Add a model file (-m) "
+                "with a line such as Friends(person, person) for each."
+            )
+        if self._draft is None:
+            from sqlmln.sources.draft import draft_schema
+
+            self._draft = _Schema(draft_schema(databases[0].source).text, "the drafted schema")
+        return self._declared(self._draft)
+
+    def store(self, predicates: Mapping[str, Predicate]) -> Store:
+        """Read the facts of these predicates, and of those that the data itself declares."""
+        schema, declared = self._complete(predicates)
+        signature = (schema, frozenset(declared.values()))
+        if signature not in self._stores:
+            self._stores[signature] = self._read(schema, declared)
+        return self._stores[signature]
+
+    def direct_evidence(self, model: Model, open_world: Collection[str] = ()) -> Evidence:
+        """SELECTs over the database's own tables, in its dialect. Other data gives `named_evidence`."""
+        schema, declared = self._complete(model.predicates)
+        match self._parts_for(schema):
+            case [Views() as views]:
+                return direct_evidence(views, declared, model, open_world)
+            case _:
+                return self.store(model.predicates).named_evidence(model, open_world)
+
+    def close(self) -> None:
+        """Drop the working copies, and let go of the sources. A connection that the user gave stays open."""
+        for owned in (*self._variants.values(), *self._stores.values()):
+            owned.close()
+        for index, source in self._opened.items():
+            if source is not self.sources[index]:
+                source.close()
+        for cache in (self._variants, self._stores, self._opened, self._parts):
+            cache.clear()
+
+    def _complete(self, given: Mapping[str, Predicate]) -> tuple[_Schema | None, dict[str, Predicate]]:
+        """The schema to read through, and all the declarations. Those given win."""
+        schema = self._schema
+        if schema is None and self._draft:
+            drafted = self._declared(self._draft)
+            is_of_draft = drafted.keys() <= given.keys() or given.items() <= drafted.items()
+            schema = self._draft if is_of_draft else None
+        declared = {
+            **given,
+            **{name: own for name, own in self._declared(schema).items() if name not in given},
+        }
+        for predicate in declared.values():
+            if "" in predicate.types:
+                raise InputError(
+                    f"column {predicate.types.index('') + 1} of {predicate.name} has no name, and so "
+                    "no type. Name it after its type, as in `AS customer`.",
+                    Place(schema.file if schema else predicate.name),
+                )
+        return schema, declared
+
+    def _declared(self, schema: _Schema | None) -> dict[str, Predicate]:
+        declared: dict[str, Predicate] = {}
+        parts = self._parts_for(schema)
+        for part in parts:
+            if not isinstance(part, EvidenceFile):
+                declared = {
+                    **(part.declarations() if isinstance(part, Views) else part.predicates),
+                    **declared,
+                }
+        if schema and all(isinstance(part, EvidenceFile) for part in parts):
+            return _declared_in(schema)
+        return declared
+
+    @cached_property
+    def _space(self) -> Workspace:
+        """For looking at sources, apart from any working copy."""
+        return Workspace()
+
+    @cached_property
+    def _files(self) -> dict[int, EvidenceFile | SavedFile]:
+        files: dict[int, EvidenceFile | SavedFile] = {}
+        for index, (source, kind) in enumerate(zip(self.sources, self._formats, strict=True)):
+            if kind == "text":
+                files[index] = EvidenceFile(str(source))
+            elif (
+                kind == "duckdb"
+                and _is_file(source)
+                and (saved := SavedFile.inspect(str(source), self._space))
+            ):
+                files[index] = saved
+        return files
+
+    def _open(self, index: int) -> Source:
+        if index not in self._opened:
+            self._opened[index] = open_source(self.sources[index])
+        return self._opened[index]
+
+    def _views(self, index: int, schema: _Schema | None) -> Views:
+        source, views = self._open(index), None
+        if schema:
+            tables = frozenset(table.name.lower() for table in source.tables() if not table.schema)
+            views = parse_schema(schema.text, schema.file, source.dialect, tables)
+        return Views(source, views, self.parameters, self._space)
+
+    def _parts_for(self, schema: _Schema | None) -> list[Part]:
+        def part(index: int) -> Part:
+            file = self._files.get(index)
+            # A loaded file already holds what its own schema gave. Any other schema reads it as a database.
+            if (
+                isinstance(file, SavedFile)
+                and schema
+                and not _declared_in(schema).keys() <= file.predicates.keys()
+            ):
+                file = None
+            return file or self._views(index, schema)
+
+        if schema not in self._parts:
+            self._parts[schema] = [part(index) for index in range(len(self.sources))]
+        return self._parts[schema]
+
+    def _read(self, schema: _Schema | None, predicates: dict[str, Predicate]) -> Store:
+        parts, space = self._parts_for(schema), Workspace(**self._limits)
+        origin = Origin(
+            self._inputs,
+            schema.text if schema else None,
+            predicates,
+            lambda index: self._views(index, schema),
+        )
+        if len(parts) == 1 and isinstance(parts[0], SavedFile) and parts[0].holds(predicates):
+            origin.add(parts[0], parts[0].worlds)
+            return Store(space, predicates, parts[0].contents(space), origin)
+        readings: list[Reading] = []
+        with space.scratch():
+            for _, group in groupby(
+                enumerate(parts), lambda pair: isinstance(pair[1], EvidenceFile) or (pair[0],)
+            ):
+                own = [part for _, part in group]
+                readings.append(_reading(own, predicates, space, len(readings)))
+                for part in own:
+                    origin.add(part, (part.name,) if isinstance(part, EvidenceFile) else readings[-1].worlds)
+            contents = encode(
+                readings, origin.world_names(), predicates, space, partial(origin.locate, space)
+            )
+        return Store(space, predicates, contents, origin, [note for own in readings for note in own.notes])
+
+
+def _reading(
+    parts: Sequence[Part], predicates: Mapping[str, Predicate], space: Workspace, number: int
+) -> Reading:
+    """What one database or loaded file says, or a run of evidence files, which are parsed together."""
+    first = parts[0]
+    if isinstance(first, Views):
+        return copy_database(first, first.select(predicates), space, first.source.name)
+    if isinstance(first, SavedFile):
+        return first.reading(predicates, space, number)
+    return read_files([part for part in parts if isinstance(part, EvidenceFile)], predicates, space)
+
+
+def _declared_in(schema: _Schema) -> dict[str, Predicate]:
+    """What a schema declares, as far as that can be told without its database."""
+    spellings: dict[str, str] = {}
+    return {
+        view.name: Predicate(view.name, map_columns(view, view.columns, spellings).types)
+        for view in parse_schema(schema.text, schema.file, "duckdb")
+        if view.kind == "predicate" and view.columns
+    }
+
+
+def _is_file(path: object) -> bool:
+    return isinstance(path, str | os.PathLike) and os.path.isfile(path)  # noqa: PTH113
