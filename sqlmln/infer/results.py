@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from sqlmln.infer.graph import Booleans, Floats
+
+Covariance = Literal["full", "diagonal"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,3 +44,15 @@ class Expectations:
     """The Monte Carlo error of `counts`."""
     covariance: Floats | None = None
     """Cov[n], the Hessian, or its diagonal, if that was asked for."""
+
+    def __add__(self, other: "Expectations") -> "Expectations":
+        """The expectations of two independent parts together."""
+        first, second = self.log_partition, other.log_partition
+        return Expectations(
+            None if first is None or second is None else first + second,
+            self.counts + other.counts,
+            (self.standard_errors**2 + other.standard_errors**2) ** 0.5,
+            None
+            if self.covariance is None or other.covariance is None
+            else self.covariance + other.covariance,
+        )

@@ -1,0 +1,1 @@
+"""Markov chains and local search, for components too wide for exact inference."""
