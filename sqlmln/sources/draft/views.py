@@ -1,0 +1,216 @@
+"""The views that one table gives."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+
+from sqlmln.sources.draft.attributes import Attribute, read_attribute
+from sqlmln.sources.draft.bins import binned, find_edges
+from sqlmln.sources.draft.names import Names, Noun, ends_with, flag_words, is_unnamed, qualified, role_words
+from sqlmln.sources.draft.outline import Field, Reference, Sheet, key_kind, key_sql
+from sqlmln.sources.draft.sketch import sketch_numbers
+from sqlmln.sources.drivers.words import words
+
+_MOST_ARGUMENTS = 3
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    kind: str
+    arguments: Sequence[tuple[str, str]]
+    """The SQL and the type of each."""
+    rest: str
+    """The SELECT from the word after FROM."""
+    fields: Sequence[Field]
+    truth: str | None = None
+    note: str = ""
+    single: bool = False
+    """Whether the last argument is meant to have one value for the others."""
+
+
+@dataclass
+class Section:
+    """Drafts the views of one table. A view that takes the table's name comes last, so that it hides nothing."""
+
+    sheet: Sheet
+    sheets: list[Sheet]
+    names: Names
+    left_out: list[tuple[Field, str]] = field(default_factory=list)
+
+    def views(self) -> list[View]:
+        sheet, key = self.sheet, self.sheet.key
+        attributes = {f: read_attribute(f) for f in sheet.free_fields}
+        usable = {f: attribute for f, attribute in attributes.items() if isinstance(attribute, Attribute)}
+        self.left_out = [(f, reason) for f, reason in attributes.items() if isinstance(reason, str)]
+        is_leaf = not key or (sheet.entity is not None and not self._children())
+        if key and is_leaf and len(sheet.references) == 2 and not usable:
+            # A link table with an id of its own is still only a link.
+            self.left_out += [(f, "it numbers the rows") for f in key.fields]
+            key = sheet.key = None
+
+        subjects = [key] if key else sheet.references[: _MOST_ARGUMENTS - 1]
+        views = [self._link(key, reference) for reference in sheet.references] if key else []
+        is_unique = self._is_unique(subjects) if usable else True
+        if not key and not is_unique and len(sheet.references) > 2:
+            subjects = subjects[:1]
+        views += [self._attribute(subjects, f, attribute, is_unique) for f, attribute in usable.items()]
+        views += self._counts() if sheet.entity and key and key.fields else []
+        views += self._shortcuts() if is_leaf else []
+        return views + list(self._relations(has_others=bool(views)))
+
+    def _arguments(self, references: Sequence[Reference]) -> list[tuple[str, str]]:
+        return [(key_sql(reference, self.sheet), reference.entity.type) for reference in references]
+
+    def _children(self) -> list[tuple[Sheet, Reference]]:
+        entity = self.sheet.entity
+        return [(child, r) for child in self.sheets for r in child.references if r.entity is entity]
+
+    def _own_words(self, field: Field) -> Noun:
+        if is_unnamed(field.name) and len(self.sheet.fields) == 2:
+            return self.sheet.noun
+        return tuple(words(field.name)) or ("value",)
+
+    def _role(self, reference: Reference) -> Noun:
+        first = reference.fields[0]
+        if len(reference.fields) > 1 or is_unnamed(first.name):
+            return self.sheet.noun if len(self.sheet.fields) == 2 else reference.entity.noun
+        return role_words(first.name) or reference.entity.noun
+
+    def _link(self, key: Reference, reference: Reference) -> View:
+        owner, role = key.entity.noun, self._role(reference)
+        name = self.names.predicate(
+            qualified(owner, role), qualified(self.sheet.noun, role), (*owner, "has", *role)
+        )
+        note = (
+            "A guess: no foreign key is declared"
+            if reference.inferred and self.sheet.table.primary_key
+            else ""
+        )
+        arguments = self._arguments([key, reference])
+        return View(name, "link", arguments, self.sheet.sql, reference.fields, note=note, single=True)
+
+    def _is_unique(self, subjects: list[Reference]) -> bool:
+        sheet, fields = self.sheet, [f for subject in subjects for f in subject.fields]
+        if not fields or {f.name for f in fields} == set(sheet.table.primary_key):
+            return True
+        if len(fields) == 1:
+            return fields[0].sketch.distinct == fields[0].sketch.filled
+        columns = ", ".join(f.sql for f in fields)
+        return not sheet.writer.fetch(
+            f"SELECT 1 FROM {sheet.sql} GROUP BY {columns} HAVING COUNT(*) > 1 LIMIT 1"
+        )
+
+    def _attribute(
+        self, subjects: list[Reference], field: Field, attribute: Attribute, is_unique: bool
+    ) -> View:
+        sheet, arguments = self.sheet, self._arguments(subjects)
+        is_state = sheet.key is not None or (is_unique and len(subjects) == 1)
+        owner = subjects[0].entity.noun if is_state else sheet.noun
+        noun = qualified(owner, self._own_words(field))
+        if noun == owner * 2:  # the rating of ratings
+            noun = (*owner, "value")
+        if attribute.kind != "flag":
+            name = self.names.predicate(noun, qualified(sheet.noun, self._own_words(field)), (*noun, "value"))
+            arguments.append((attribute.sql, self.names.type(noun)))
+            return View(
+                name, attribute.kind, arguments, sheet.sql, [field], note=attribute.note, single=is_unique
+            )
+
+        own = flag_words(field.name) if not is_unnamed(field.name) else self._own_words(field)
+        uses = sum(flag_words(f.name) == own for other in self.sheets for f in other.fields)
+        short = [own] if is_state and uses <= 1 and len("".join(own)) > 1 else []
+        name = self.names.predicate(*short, qualified(owner, own))
+        if is_state and is_unique:
+            return View(name, "flag", arguments, sheet.sql, [field], attribute.sql, attribute.note)
+        if is_state:  # Repeated rows may disagree.
+            truth = f"MAX(CAST({attribute.sql} AS INTEGER)) = 1"
+            return View(name, "flag", arguments, f"{sheet.sql} GROUP BY 1", [field], truth, attribute.note)
+        if is_unique:
+            return View(name, "flag", arguments, sheet.sql, [field], attribute.sql, attribute.note)
+        rest = f"{sheet.sql} WHERE {attribute.sql}"
+        return View(name, "flag", arguments, rest, [field], note="True if any of the rows says so")
+
+    def _counts(self) -> Iterator[View]:
+        sheet, key, writer = self.sheet, self.sheet.key, self.sheet.writer
+        assert key
+        children = [(child, r) for child, r in self._children() if child.rows and sheet.rows]
+        ways = Counter(child for child, _ in children)
+        for child, reference in children:
+            if len(child.fields) == 1 or child.table.is_view > sheet.table.is_view:
+                continue
+            own, theirs = key_sql(key, sheet, "p."), key_sql(reference, child)
+            left, right = writer.comparable(own, key_kind(key), theirs, key_kind(reference))
+            rest = (
+                f"{sheet.sql} AS p\n    LEFT JOIN (SELECT {right} AS k, COUNT(*) AS n FROM {child.sql} GROUP BY 1) "
+                f"AS c ON c.k = {left}"
+            )
+            sketch = sketch_numbers(writer, rest, "COALESCE(c.n, 0)")
+            if not (edges := find_edges(sketch)):
+                continue
+            what = child.noun if child is not sheet else ()
+            if ways[child] > 1 or child is sheet:
+                what = (*what, "as", *(role_words(reference.fields[0].name) or ("member",)))
+            owner = key.entity.noun
+            noun = (*qualified(owner, what[: -len(owner)] if ends_with(what[1:], owner) else what), "count")
+            value = binned(writer, replace(sketch, value="c.n"), edges, null_is_least=True)
+            arguments = [(own, key.entity.type), (value, self.names.type(noun))]
+            note = f"How many rows of {child.table.full_name} have it as {reference.fields[0].name}"
+            yield View(
+                self.names.predicate(noun), "count", arguments, rest, reference.fields, note=note, single=True
+            )
+
+    def _shortcuts(self) -> Iterator[View]:
+        """Relations that pass over an event, so that a rule needs fewer literals: who bought what."""
+        sheet, writer = self.sheet, self.sheet.writer
+        if sheet.key or len(sheet.references) > _MOST_ARGUMENTS:
+            for pair in list(combinations(sheet.references, 2))[:6]:
+                noun = (*self._role(pair[0]), *self._role(pair[1]))
+                name = self.names.predicate(qualified(sheet.noun, noun))
+                note = f"They share a row of {sheet.table.full_name}"
+                yield View(
+                    name,
+                    "relation",
+                    self._arguments(pair),
+                    sheet.sql,
+                    pair[0].fields + pair[1].fields,
+                    note=note,
+                )
+        if len(sheet.references) != 2:
+            return
+        for up, other in (sheet.references, sheet.references[::-1]):
+            event = up.entity.sheet
+            if not event or not event.key or not any(f.kind in ("date", "timestamp") for f in event.fields):
+                continue
+            owners = [r for r in event.references if r.entity not in (up.entity, other.entity)]
+            if not owners or not owners[0].entity.sheet or owners[0].entity.sheet.rows > event.rows:
+                continue
+            if owners[0].entity.sheet.rows < event.rows / 100 or other.entity is up.entity:
+                continue
+            on = writer.comparable(
+                key_sql(event.key, event, "e."), key_kind(event.key), key_sql(up, sheet, "l."), key_kind(up)
+            )
+            arguments = [
+                (key_sql(owners[0], event, "e."), owners[0].entity.type),
+                (key_sql(other, sheet, "l."), other.entity.type),
+            ]
+            name = self.names.predicate((*owners[0].entity.noun, *event.noun, *other.entity.noun))
+            rest = f"{sheet.sql} AS l JOIN {event.sql} AS e ON {' = '.join(on)}"
+            note = f"Joined through {event.table.full_name}"
+            yield View(
+                name, "relation", arguments, rest, owners[0].fields + up.fields + other.fields, note=note
+            )
+
+    def _relations(self, has_others: bool) -> Iterator[View]:
+        """That the table has a row for these things."""
+        sheet = self.sheet
+        references = [sheet.key] if sheet.key else sheet.references
+        if sheet.entity or len(references) > _MOST_ARGUMENTS or (len(references) == 1 and has_others):
+            return
+        own = tuple(words(sheet.table.name))
+        schema = tuple(words(sheet.table.schema or "has"))
+        alone = sum(other.table.name.lower() == sheet.table.name.lower() for other in self.sheets) == 1
+        name = self.names.predicate(own, (*schema, *own), table=sheet.table.name if alone else "")
+        fields = [f for reference in references for f in reference.fields]
+        yield View(name, "relation", self._arguments(references), sheet.sql, fields)
