@@ -1,10 +1,12 @@
 """The data that a user names, before and after its facts are read."""
 
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from sqlmln.errors import InputError, Place
@@ -16,7 +18,7 @@ from sqlmln.sources.drivers import Source, format_of, open_source
 from sqlmln.sources.encode import encode
 from sqlmln.sources.origin import Origin, Part
 from sqlmln.sources.rows import Reading
-from sqlmln.sources.saved import SavedFile
+from sqlmln.sources.saved import SavedFile, is_saved
 from sqlmln.sources.schema import parse_schema
 from sqlmln.sources.store import Store
 from sqlmln.sources.text import EvidenceFile, read_files
@@ -46,11 +48,8 @@ class Data:
         self.sources, self.parameters = tuple(sources), dict(parameters or {})
         self._limits: dict[str, Any] = {"memory_limit": memory_limit, "threads": threads}
         self._formats = [format_of(source) for source in self.sources]
-        is_text = isinstance(schema, str) and len(schema.split()) > 3 and "view" in schema.lower()
-        self._schema = None if schema is None else _Schema(str(schema), "the schema")
-        self._inputs = self.sources
-        if schema is not None and not (is_text and not _is_file(schema)):
-            self._schema, self._inputs = _Schema(read_text(schema), str(schema)), (*self.sources, schema)
+        self._schema = None if schema is None else _schema_from(schema)
+        self._inputs = (*self.sources, schema)
         self._draft: _Schema | None = None
         self._opened: dict[int, Source] = {}
         self._parts: dict[_Schema | None, list[Part]] = {}
@@ -86,8 +85,12 @@ class Data:
     def predicates(self, draft: bool = False) -> Mapping[str, Predicate]:
         """What the schema or a loaded file declares. With `draft`, failing those, what `inspect` would."""
         declared = self._declared(self._schema)
-        if declared or not draft or self._schema:
+        if declared or not draft:
             return declared
+        if self._schema:
+            raise InputError(
+                "defines no predicate. Add CREATE VIEW Name AS SELECT …;", Place(self._schema.file)
+            )
         databases = [part for part in self._parts_for(None) if isinstance(part, Views)]
         if not databases:
             raise InputError(
@@ -119,8 +122,10 @@ class Data:
 
     def close(self) -> None:
         """Drop the working copies, and let go of the sources. A connection that the user gave stays open."""
-        for owned in (*self._variants.values(), *self._stores.values()):
-            owned.close()
+        for variant in self._variants.values():
+            variant.close()
+        for store in self._stores.values():
+            store.close()
         for index, source in self._opened.items():
             if source is not self.sources[index]:
                 source.close()
@@ -171,12 +176,9 @@ class Data:
         for index, (source, kind) in enumerate(zip(self.sources, self._formats, strict=True)):
             if kind == "text":
                 files[index] = EvidenceFile(str(source))
-            elif (
-                kind == "duckdb"
-                and _is_file(source)
-                and (saved := SavedFile.inspect(str(source), self._space))
-            ):
-                files[index] = saved
+            elif kind == "duckdb" and is_saved(self._open(index)):
+                path = Path(source).resolve() if isinstance(source, str | os.PathLike) else None
+                files[index] = SavedFile(self._open(index), path)
         return files
 
     def _open(self, index: int) -> Source:
@@ -187,8 +189,7 @@ class Data:
     def _views(self, index: int, schema: _Schema | None) -> Views:
         source, views = self._open(index), None
         if schema:
-            tables = frozenset(table.name.lower() for table in source.tables() if not table.schema)
-            views = parse_schema(schema.text, schema.file, source.dialect, tables)
+            views = parse_schema(schema.text, schema.file, source.dialect, partial(_has_table, source))
         return Views(source, views, self.parameters, self._space)
 
     def _parts_for(self, schema: _Schema | None) -> list[Part]:
@@ -224,7 +225,7 @@ class Data:
                 enumerate(parts), lambda pair: isinstance(pair[1], EvidenceFile) or (pair[0],)
             ):
                 own = [part for _, part in group]
-                readings.append(_reading(own, predicates, space, len(readings)))
+                readings.append(_reading(own, predicates, space))
                 for part in own:
                     origin.add(part, (part.name,) if isinstance(part, EvidenceFile) else readings[-1].worlds)
             contents = encode(
@@ -233,15 +234,13 @@ class Data:
         return Store(space, predicates, contents, origin, [note for own in readings for note in own.notes])
 
 
-def _reading(
-    parts: Sequence[Part], predicates: Mapping[str, Predicate], space: Workspace, number: int
-) -> Reading:
+def _reading(parts: Sequence[Part], predicates: Mapping[str, Predicate], space: Workspace) -> Reading:
     """What one database or loaded file says, or a run of evidence files, which are parsed together."""
     first = parts[0]
     if isinstance(first, Views):
         return copy_database(first, first.select(predicates), space, first.source.name)
     if isinstance(first, SavedFile):
-        return first.reading(predicates, space, number)
+        return first.reading(predicates, space)
     return read_files([part for part in parts if isinstance(part, EvidenceFile)], predicates, space)
 
 
@@ -255,5 +254,11 @@ def _declared_in(schema: _Schema) -> dict[str, Predicate]:
     }
 
 
-def _is_file(path: object) -> bool:
-    return isinstance(path, str | os.PathLike) and os.path.isfile(path)  # noqa: PTH113
+def _has_table(source: Source, name: str) -> bool:
+    return any(table.full_name.lower() == name.lower() for table in source.tables())
+
+
+def _schema_from(schema: PathLike) -> _Schema:
+    if isinstance(schema, str) and re.search(r"(?i)\bcreate\s+(\w+\s+){0,3}view\s", schema):
+        return _Schema(schema, "the schema")
+    return _Schema(read_text(schema), str(schema))

@@ -81,7 +81,7 @@ class Dictionary:
 
     def _add(self, texts: list[str]) -> None:
         old = self.relation
-        values = [column("position") + (old.rows - 1), TEXT, _as_number(column(TEXT))]
+        values = [column("position") + (old.rows - 1), column(TEXT), _as_number(column(TEXT))]
         self._space.run(exp.Insert(this=old.source.copy(), expression=select(values, _listed(texts))))
         self._codes.update(zip(texts, range(old.rows, old.rows + len(texts)), strict=True))
         self._added += texts

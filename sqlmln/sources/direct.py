@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from sqlglot import exp
 
@@ -30,7 +31,7 @@ def rows_in_place(views: Views, mapped: Mapped) -> Rows:
     """A view's rows with text keys, as a SELECT in the source's dialect."""
     source, described = views.source, views.describe(mapped.view)
     names = trees.distinct_names(name for name, _ in described)
-    bound = mapped.view.query.transform(
+    bound: Any = mapped.view.query.transform(
         lambda node: (
             source._literal(views.parameters[node.name]) if isinstance(node, exp.Placeholder) else node
         )
@@ -141,7 +142,10 @@ class _InPlace:
     def _refuse(self, predicate: Predicate, kind: str, fault: Relation) -> None:
         assert isinstance(fault.source, exp.Query)
         found = [row if self._has_worlds else (0, *row) for row in self._source.fetch(fault.source.limit(2))]
-        texts = [knowledge.atom_text(predicate.name, row[1 : 1 + len(predicate.types)]) for row in found]
+        texts = [
+            knowledge.atom_text(predicate.name, list(map(str, row[1 : 1 + len(predicate.types)])))
+            for row in found
+        ]
         where = knowledge.in_world(self._worlds, found[0][0])
         if kind == "faulty":
             raise knowledge.faulty_truth(texts[0], found[0][-1], where)

@@ -69,7 +69,7 @@ def no_facts(name: str, types: Sequence[str], has_worlds: bool, space: Workspace
 def coded_rows(rows: Rows, dictionaries: Mapping[str, Dictionary], integers: frozenset[str]) -> Rows:
     """The rows with codes for keys. Those with a key that has no code are dropped."""
     codes = [named(column(KEY, f"d{index}"), name) for index, name in enumerate(rows.columns)]
-    others = [*trees.world_column(rows.has_world), *([TRUTH] if rows.has_truth else [])]
+    others = [*trees.world_column(rows.has_world), *trees.truth_column(rows.has_truth)]
     query = select([*codes, *others], rows.source)
     for index, (name, type_name) in enumerate(zip(rows.columns, rows.types, strict=True)):
         match = equal(column(NUMBER if type_name in integers else TEXT, f"d{index}"), column(name, "t"))

@@ -67,14 +67,14 @@ def check_ordered_types(model: Model, non_integer: Callable[[str], str | None]) 
             )
 
 
-def crowded_blocks(predicate: Predicate, true: Relation, has_worlds: bool) -> exp.Select:
+def crowded_blocks(predicate: Predicate, true: Relation, has_worlds: bool) -> exp.Query:
     """The true atoms that share their block with another, block by block."""
     block = (*trees.world_column(has_worlds), *_block_columns(predicate, true))
     rivals = exp.Window(this=trees.count(), partition_by=[column(name) for name in block])
     columns = (*trees.world_column(has_worlds), *true.columns)
     counted = select([*columns, named(rivals, "true values")], true.source)
     crowded = select(columns, counted, [column("true values") > 1])
-    return trees.ordered(crowded, dict.fromkeys((*block, *columns)))  # type: ignore[return-value]
+    return trees.ordered(crowded, dict.fromkeys((*block, *columns)))
 
 
 def excluded_blocks(
@@ -139,9 +139,9 @@ def in_world(worlds: Sequence[str], world: int) -> str:
 
 
 def _clash(problem: str, remedy: str, places: Sequence[Place]) -> InputError:
-    first, *others = sorted(places, key=lambda place: place.line or 0) or [None]
-    also = "".join(f" (see also {place})" for place in others)
-    return InputError(f"{problem}{also}. {remedy}", first)
+    places = sorted(places, key=lambda place: place.line or 0)
+    also = "".join(f" (see also {place})" for place in places[1:])
+    return InputError(f"{problem}{also}. {remedy}", places[0] if places else None)
 
 
 def _settings(types: Sequence[str], sizes: Sizes) -> list[int]:

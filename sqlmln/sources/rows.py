@@ -87,7 +87,7 @@ def with_truth(distinct: TableOrQuery, columns: Sequence[str], which: str) -> ex
         "unknown": lambda: trees.is_null(truth),
         "faulty": lambda: exp.or_(truth > 1, truth.neq(column("lowest truth"))),
     }[which]()
-    return select([*columns, *([TRUTH] if which == "faulty" else [])], distinct, [condition])
+    return select([*columns, *trees.truth_column(which == "faulty")], distinct, [condition])
 
 
 def numbered_worlds(all_rows: Iterable[Rows]) -> exp.Select:
@@ -138,5 +138,5 @@ class Worlds:
 
     @staticmethod
     def _beside(rows: Rows) -> exp.Select:
-        own = [*rows.columns, *([TRUTH] if rows.has_truth else [])]
+        own = [*rows.columns, *trees.truth_column(rows.has_truth)]
         return select([column(WORLD, "w"), *(column(name, "t") for name in own)], rows.source)

@@ -1,6 +1,7 @@
 """Schema files: CREATE VIEW statements that are read, never run."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
@@ -13,6 +14,7 @@ from sqlmln.errors import InputError, LimitError, Place
 from sqlmln.sources import trees
 
 Kind = Literal["predicate", "domain", "helper"]
+IsTable = Callable[[str], bool]
 _HEADS = re.compile(r"CREATE (OR REPLACE )?(TEMP |TEMPORARY )?VIEW (IF NOT EXISTS )?")
 _QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN, TokenType.VALUES)
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Into, exp.Lock, exp.Command)
@@ -35,8 +37,8 @@ class View:
         return self.name if self.kind == "predicate" else f"{self.kind}.{self.name}"
 
 
-def parse_schema(text: str, file: str, dialect: str, tables: frozenset[str] = frozenset()) -> list[View]:
-    """The views of a schema file. `tables` names the source's own, in lower case."""
+def parse_schema(text: str, file: str, dialect: str, is_table: IsTable = lambda name: False) -> list[View]:
+    """The views of a schema file. `is_table` tells whether the source has a table of some name."""
     try:
         tokens = Dialect.get_or_raise(dialect).tokenize(text)
     except TokenError:
@@ -44,7 +46,7 @@ def parse_schema(text: str, file: str, dialect: str, tables: frozenset[str] = fr
     views: list[View] = []
     for is_end, statement in groupby(tokens, lambda token: token.token_type == TokenType.SEMICOLON):
         if not is_end:
-            views.append(_Statement(list(statement), text, file, dialect).view(views, tables))
+            views.append(_Statement(list(statement), text, file, dialect).view(views, is_table))
     return views
 
 
@@ -55,7 +57,7 @@ class _Statement:
         self._tokens, self._text, self._dialect = tokens, text, dialect
         self._place = Place(file, tokens[0].line)
 
-    def view(self, earlier: list[View], tables: frozenset[str]) -> View:
+    def view(self, earlier: list[View], is_table: IsTable) -> View:
         head = _HEADS.match(" ".join(token.text.upper() for token in self._tokens[:9]) + " ")
         if not head:
             start = " ".join(token.text for token in self._tokens[:2])
@@ -69,7 +71,7 @@ class _Statement:
             raise self._error(f"AS is missing after the name {name}. {_FORM}")
         query = self._query()
         columns = listed or self._own_columns(query)
-        self._inline(query, earlier, tables)
+        self._inline(query, earlier, is_table)
         if listed:
             query = trees.renamed(query, trees.distinct_names(listed), self._dialect)
         return View(name, kind, query, columns, self._place)
@@ -131,14 +133,14 @@ class _Statement:
             value.output_name if isinstance(value, exp.Alias | exp.Column) else "" for value in values
         )
 
-    def _inline(self, query: exp.Query, earlier: list[View], tables: frozenset[str]) -> None:
+    def _inline(self, query: exp.Query, earlier: list[View], is_table: IsTable) -> None:
         steps, size = {step.alias.lower() for step in query.find_all(exp.CTE)}, 0
         for name in query.find_all(exp.Column):
             if name.db.lower() in ("helper", "domain"):
                 name.set("db", None)
         for table in list(query.find_all(exp.Table)):
             is_step = not table.db and _is_step(table)
-            if is_step or (view := _meant_view(table, earlier, tables)) is None:
+            if is_step or (view := _meant_view(table, earlier, is_table)) is None:
                 continue
             for inner in view.query.find_all(exp.Table):
                 if not inner.db and inner.name.lower() in steps and not _is_step(inner):
@@ -179,10 +181,11 @@ def _is_step(table: exp.Table) -> bool:
     return False
 
 
-def _meant_view(table: exp.Table, earlier: list[View], tables: frozenset[str]) -> View | None:
+def _meant_view(table: exp.Table, earlier: list[View], is_table: IsTable) -> View | None:
     """The earlier view of exactly this name, or else of this name in another case, if no table has it."""
     kind = table.db.lower() or "predicate"
     alike = [view for view in earlier if (view.kind, view.name.lower()) == (kind, table.name.lower())]
     exact = [view for view in alike if view.name == table.name]
-    is_table = not table.db and table.name.lower() in tables
-    return next(iter(exact or ([] if is_table else alike)), None)
+    if exact or not alike:
+        return next(iter(exact), None)
+    return None if not table.db and is_table(table.name) else alike[0]

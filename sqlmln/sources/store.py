@@ -10,7 +10,7 @@ from sqlmln.errors import InputError, suggest
 from sqlmln.files import PathLike
 from sqlmln.logic.formula import Constant
 from sqlmln.logic.model import Model, Predicate
-from sqlmln.sources import knowledge, saved, trees
+from sqlmln.sources import knowledge, save, trees
 from sqlmln.sources.dictionary import Dictionary
 from sqlmln.sources.domains import Domains
 from sqlmln.sources.encode import Contents, coded_rows
@@ -70,12 +70,12 @@ class Store:
             name: list(self.decode(name, self._domains.missing(name, constants)))
             for name, constants in model.constants().items()
         }
-        return saved.by_name(self.evidence(model, open_world), added)
+        return save.by_name(self.evidence(model, open_world), added)
 
     def save(self, path: PathLike, model: Model | None = None) -> None:
         """Write a DuckDB file that is valid DATA, with the model's constants in its domains."""
         evidence = self.evidence(model or Model())
-        saved.write(path, self._origin.inputs, self._space, self._contents, evidence)
+        save.write(path, self._origin.inputs, self._space, self._contents, evidence)
 
     def constants(self, type_name: str, model: Model | None = None) -> list[str]:
         """A type's constants in all worlds together, and the model's if one is given. Integers come first."""

@@ -172,6 +172,6 @@ def _check(
 def _rows(facts: exp.Table, predicate: Predicate, has_truth: bool, has_world: bool) -> Rows:
     names = trees.column_names(predicate.types)
     keys = [named(column(f"argument_{position}"), name) for position, name in enumerate(names)]
-    values = [*trees.world_column(has_world), *keys, *([TRUTH] if has_truth else [])]
+    values = [*keys, *map(column, (*trees.world_column(has_world), *trees.truth_column(has_truth)))]
     query = trees.select(values, facts, [trees.equal(column("predicate", "t"), trees.string(predicate.name))])
     return Rows(query, predicate.types, has_truth, has_world)

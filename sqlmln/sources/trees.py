@@ -31,7 +31,7 @@ def named(value: exp.Expr, alias: str) -> exp.Expr:
     return exp.Alias(this=value, alias=name(alias))
 
 
-def number(value: int) -> exp.Literal:
+def number(value: int) -> exp.Expr:
     return exp.Literal.number(value)
 
 
@@ -127,6 +127,10 @@ def column_names(types: Sequence[str]) -> tuple[str, ...]:
         seen[type_name] += 1
         wanted.append(f"{type_name}_{seen[type_name]}" if repeats[type_name] > 1 else type_name)
     return tuple(distinct_names(wanted, (WORLD, TRUTH)))
+
+
+def truth_column(has_truth: bool) -> tuple[str, ...]:
+    return (TRUTH,) if has_truth else ()
 
 
 def world_column(has_worlds: bool) -> tuple[str, ...]:

@@ -29,10 +29,6 @@ class Mapped:
     truth: int | None = None
     world: int | None = None
 
-    @property
-    def width(self) -> int:
-        return len(self.arguments) + (self.truth is not None) + (self.world is not None)
-
 
 @dataclass(frozen=True, eq=False)
 class Selection:
@@ -42,7 +38,7 @@ class Selection:
     domains: Sequence[Mapped]
     notes: Sequence[str]
     renamed: Mapping[str, set[str]]
-    """For each type that the columns name, the types that are declared in its place."""
+    """For each type that the columns name, the types that are declared in its place. "" has them all."""
 
 
 class Views:
@@ -83,21 +79,19 @@ class Views:
             mapped[name] = replace(own, types=types)
             for old, new in zip(own.types, types, strict=True):
                 renamed.setdefault(old, set()).add(new)
-        for type_name in (name for predicate in predicates.values() for name in predicate.types):
-            renamed.setdefault(f" {type_name}", set()).add(type_name)
+        renamed[""] = {name for predicate in predicates.values() for name in predicate.types}
         return Selection(mapped, self._domains(renamed, notes), notes, renamed)
 
     def map(self, view: View, arity: int | None = None) -> Mapped:
         """Find a view's arguments, truth and world by the names of its columns."""
+        if self._views is None and view.columns and len(view.columns) == arity:
+            return Mapped(view, view.columns, tuple(range(arity)))  # A table's columns go by position alone.
         if view not in self._mapped:
             names = (
                 view.columns if view.columns is not None else tuple(name for name, _ in self.describe(view))
             )
             self._mapped[view] = map_columns(view, names, self._spellings)
-        mapped = self._mapped[view]
-        if self._views is None and mapped.width == arity:  # A table's columns go by position alone.
-            return Mapped(view, tuple(view.columns or ()), tuple(range(mapped.width)))
-        return mapped
+        return self._mapped[view]
 
     def copy(self, view: View, space: Workspace, query: exp.Query | None = None) -> exp.Table:
         table, query = space.scratch_table(), query or view.query
