@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from sqlmln.errors import LimitError
 from sqlmln.tabular.coding import Column, number
+from sqlmln.tabular.frames import Dictionary
 
 ROWS = "sqlmln_rows"
 # A column of numbers with more values than this is a measurement, not a set of categories.
@@ -33,35 +34,33 @@ class Fields:
 
     connection: DuckDBPyConnection
     types: dict[str, Any]
+    dictionaries: dict[str, Dictionary]
     bins: int
     max_values: int | None
 
     def of(self, names: Sequence[str], known: dict[str, Column], categorical: set[str]) -> list[Field]:
         """A field for each name. Those `known` keep their coding, and `categorical` ones are never binned."""
-        spans = self._narrow_spans(
-            [name for name in names if self.types[name].id.endswith(("int", "integer"))]
-        )
+        whole = [name for name in names if self.types[name].id.endswith(("int", "integer"))]
+        spans = self._narrow_spans([name for name in whole if name not in self.dictionaries])
         return [self._field(name, known.get(name), spans.get(name), name in categorical) for name in names]
 
     def _field(self, name: str, known: Column | None, span: range | None, categorical: bool) -> Field:
         if known and known.edges is not None:
             return self._binned(name, known)
         exact = categorical or known is not None
-        labels: Sequence[str | None]
-        if span is not None and (exact or len(span) <= MOST_REAL_NUMBERS):
-            slot = exp.Sub(this=exp.cast(quoted(name), "BIGINT"), expression=exp.convert(span.start - 1))
-            return Field(name, _or_zero(slot), [str(value) for value in span], known)
-        if self.types[name].id == "enum":
-            labels, values = dict(self.types[name].children)["values"], quoted(name)
-            if exact or len(labels) <= MOST_REAL_NUMBERS:
-                return Field(name, _enum_slot(values), labels, known)
+        few = min(MOST_REAL_NUMBERS, self.max_values or MOST_REAL_NUMBERS)
+        if span is not None and (exact or len(span) <= few):
+            return Field(name, _slot(quoted(name), span.start), [str(value) for value in span], known)
+        ready = self.dictionaries.get(name)
+        if ready and (exact or len(ready.labels) <= few):
+            return Field(name, _slot(quoted(ready.indices)), ready.labels, known)
         most = None if exact or self.max_values is None else max(self.max_values, MOST_WHOLE_NUMBERS)
         labels, values = self._dictionary(name, most)
-        if not exact and len(labels) > min(MOST_REAL_NUMBERS, self.max_values or MOST_REAL_NUMBERS):
+        if not exact and len(labels) > few:
             column = self._bins_if_due(name, [label for label in labels if label is not None])
             if column:
                 return self._binned(name, column)
-        return Field(name, _enum_slot(values), labels, known)
+        return Field(name, _slot(_call("enum_code", values)), labels, known)
 
     def _narrow_spans(self, names: list[str]) -> dict[str, range]:
         """The range of each integer column that is narrow enough to be its own code."""
@@ -144,6 +143,10 @@ def quoted(name: str) -> exp.Expr:
     return exp.Column(this=exp.Identifier(this=name, quoted=True))
 
 
+def bigint(value: exp.Expr) -> exp.Expr:
+    return exp.Cast(this=value, to=exp.DataType(this=exp.DataType.Type.BIGINT))
+
+
 def _call(function: str, *arguments: exp.Expr) -> exp.Expr:
     return exp.Anonymous(this=function, expressions=list(arguments))
 
@@ -153,13 +156,9 @@ def _double(value: float) -> exp.Expr:
     return exp.cast(exp.convert(repr(value)), "DOUBLE")
 
 
-def _or_zero(slot: exp.Expr) -> exp.Expr:
-    return exp.Coalesce(this=slot, expressions=[exp.convert(0)])
-
-
-def _enum_slot(values: exp.Expr) -> exp.Expr:
-    code = exp.Cast(this=_call("enum_code", values), to=exp.DataType(this=exp.DataType.Type.BIGINT))
-    return _or_zero(exp.Add(this=code, expression=exp.convert(1)))
+def _slot(code: exp.Expr, first: int = 0) -> exp.Expr:
+    shifted = exp.Add(this=bigint(code), expression=exp.convert(1 - first))
+    return exp.Coalesce(this=shifted, expressions=[exp.convert(0)])
 
 
 def _plain_number(text: str) -> str | None:

@@ -1,5 +1,6 @@
 """Any table or SELECT, from any source, as integer-coded categorical columns."""
 
+import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -13,9 +14,10 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from sqlmln.errors import InputError, Place
-from sqlmln.sources.drivers import Source, find_table, open_source
+from sqlmln.sources.drivers import Source, find_table, is_frame, open_source
 from sqlmln.tabular.coding import MISSING, UNSEEN, Coding, Column, find_column, match_column
-from sqlmln.tabular.fields import ROWS, Field, Fields, quoted
+from sqlmln.tabular.fields import ROWS, Field, Fields, bigint, quoted
+from sqlmln.tabular.frames import Dictionary, view_frame
 
 __all__ = ["MISSING", "UNSEEN", "Coding", "Column", "OpenTable", "Table", "open_table", "read_table"]
 
@@ -45,10 +47,11 @@ class Table:
 
 @dataclass(frozen=True)
 class OpenTable:
-    """A source's rows, copied to the DuckDB table `name`, in the source's order."""
+    """A source's rows, in the source's order, as the DuckDB table or view `name`."""
 
     connection: duckdb.DuckDBPyConnection
     types: dict[str, Any]
+    dictionaries: dict[str, Dictionary]
     name: str = ROWS
 
     @property
@@ -86,7 +89,7 @@ class OpenTable:
         for name in names if coding else ():
             if coding and (position := match_column(name, coding.names)) is not None:
                 known[name] = coding.columns[position]
-        maker = Fields(self.connection, self.types, bins, max_values)
+        maker = Fields(self.connection, self.types, self.dictionaries, bins, max_values)
         fields = maker.of(names, known, set(self._own(categorical)))
 
         keys, places = _pack(fields)
@@ -114,6 +117,14 @@ class OpenTable:
             return Table(Coding(tuple(coded)), codes, tally)
         return Table(Coding(tuple(coded)), codes, np.ones(len(tally), np.int64), tally)
 
+    def arrow_columns(self, names: Sequence[str]) -> dict[str, Any]:
+        """Columns as the source has them, as Arrow arrays."""
+        if not names:
+            return {}
+        query = exp.select(*map(quoted, names)).from_(ROWS)
+        rows: Any = self.connection.execute(query.sql("duckdb")).to_arrow_table()
+        return dict(zip(names, rows.columns, strict=True))
+
     def _own(self, names: Collection[str]) -> list[str]:
         """The names as this table spells them."""
         own = self.names
@@ -121,7 +132,7 @@ class OpenTable:
 
     def _sort_keys(self, names: Sequence[str]) -> Iterator[exp.Expr]:
         for name in self._own(names):
-            if self.types[name].id in ("varchar", "enum"):
+            if self.types[name].id == "varchar":
                 # A CSV file's numbers arrive as text, in which 10 comes before 2.
                 yield exp.TryCast(this=quoted(name), to=exp.DataType.build("DOUBLE"))
             yield quoted(name)
@@ -132,13 +143,20 @@ def open_table(data: object, *, table: str | None = None, select: str | None = N
     """Copy a file, a frame, or a database's `table` or `select` into a DuckDB database of our own."""
     if table is not None and select is not None:
         raise InputError("Both a table and a SELECT are given. Give one of them.")
-    opened = nullcontext(data) if isinstance(data, Source) else open_source(data)
-    with opened as source, duckdb.connect() as connection:
-        source.copy(_query(source, table, select), {}, connection, ROWS)
-        rows = connection.table(ROWS)
-        if not rows.limit(1).count("*").fetchall()[0][0]:
+    with tempfile.TemporaryDirectory(prefix="sqlmln-") as spill, duckdb.connect() as connection:
+        connection.execute(f"SET temp_directory = {exp.convert(spill).sql('duckdb')}")
+        connection.execute("SET enable_progress_bar = false")
+        whole_frame = is_frame(data) and table is None and select is None
+        dictionaries = view_frame(data, connection, ROWS) if whole_frame else None
+        if dictionaries is None:
+            with nullcontext(data) if isinstance(data, Source) else open_source(data) as source:
+                source.copy(_query(source, table, select), {}, connection, ROWS)
+        if not connection.execute(f"SELECT 1 FROM {ROWS} LIMIT 1").fetchall():
             raise InputError("The table has no rows. Check the source, and the SELECT if there is one.")
-        yield OpenTable(connection, dict(zip(rows.columns, rows.types, strict=True)))
+        rows = connection.sql(f"FROM {ROWS}")
+        names = rows.columns[: len(dictionaries or rows.columns)]
+        by_name = {name: found for name, found in zip(names, dictionaries or (), strict=False) if found}
+        yield OpenTable(connection, dict(zip(names, rows.types, strict=False)), by_name)
 
 
 def read_table(data: object, *, table: str | None = None, select: str | None = None, **options: Any) -> Table:
@@ -181,10 +199,10 @@ def _pack(fields: Sequence[Field]) -> tuple[list[exp.Expr], list[tuple[int, int]
     used = _KEY_BITS
     for field in fields:
         if not keys or used + _width(field) >= _KEY_BITS:
-            keys.append(exp.Cast(this=field.slot, to=exp.DataType.build("BIGINT")))
+            keys.append(bigint(field.slot))
             used = 0
         else:
-            scale = exp.Cast(this=exp.convert(2**used), to=exp.DataType(this=exp.DataType.Type.BIGINT))
+            scale = bigint(exp.convert(2**used))
             keys[-1] = exp.Add(this=keys[-1], expression=exp.Mul(this=field.slot, expression=scale))
         places.append((len(keys) - 1, used))
         used += _width(field)

@@ -35,12 +35,18 @@ class Candidates:
             for child, parents in families
         )
         new = sorted(
-            {(len(parents), child, parents) for child, parents in families if parents not in self._bounds[child]}
+            {
+                (len(parents), child, parents)
+                for child, parents in families
+                if parents not in self._bounds[child]
+            }
         )
         scores = self._scorer.many([(child, parents) for _, child, parents in new])
         for (size, child, parents), score in zip(new, scores, strict=True):
             bounds = self._bounds[child]
-            bound = max([bounds.get(less, -inf) for less in combinations(parents, size - 1)]) if size else -inf
+            bound = (
+                max([bounds.get(less, -inf) for less in combinations(parents, size - 1)]) if size else -inf
+            )
             if score > bound + self._scorer.tolerance:
                 self._kept[child][parents] = bound = score
             bounds[parents] = bound

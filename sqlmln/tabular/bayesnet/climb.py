@@ -23,7 +23,9 @@ def hill_climb(scorer: Scorer, start: Dag, deadline: Deadline) -> list[Parents]:
     changed = list(range(len(dag)))
     while not deadline.passed:
         families = [(child, dag[child]) for child in changed]
-        for child, score, toggled in zip(changed, scorer.many(families), scorer.toggles(families), strict=True):
+        for child, score, toggled in zip(
+            changed, scorer.many(families), scorer.toggles(families), strict=True
+        ):
             np.subtract(toggled, score, out=gains[child])
             tops[child] = gains[child].max()
             parents[child] = -1
@@ -66,7 +68,10 @@ def _best_move(parents: Array, gains: Array, tops: Array, tolerance: float) -> t
     for child in range(count):
         if tops[child] > best + tolerance:
             for other in range(count):
-                if gains[child, other] > best + tolerance and not above[other, child >> 6] >> (child & 63) & 1:
+                if (
+                    gains[child, other] > best + tolerance
+                    and not above[other, child >> 6] >> (child & 63) & 1
+                ):
                     best, move = gains[child, other], (child, other, False)
         own = parents[child, : next_parent[child]]
         for parent in own:
@@ -87,7 +92,9 @@ def anneal(scorer: Scorer, start: Dag, rng: np.random.Generator, deadline: Deadl
         return dag
     best, height, record = list(dag), 0.0, 0.0
     # Most pairs of columns are unrelated, so new arcs are proposed mainly between associated ones.
-    alone = scorer.toggles([(child, tuple(np.flatnonzero(row).tolist())) for child, row in enumerate(scorer.rules.required)])
+    alone = scorer.toggles(
+        [(child, tuple(np.flatnonzero(row).tolist())) for child, row in enumerate(scorer.rules.required)]
+    )
     partners = [np.argsort(-scores, kind="stable")[:_PARTNERS].tolist() for scores in alone]
     hottest = 2 + math.sqrt(scorer.rows.counts.sum()) / 2
     for temperature in np.geomspace(hottest, 0.5, _STEPS_A_COLUMN).tolist():

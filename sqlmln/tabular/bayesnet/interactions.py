@@ -43,7 +43,7 @@ def _strongest(bits: Array, size: int) -> list[tuple[float, tuple[int, ...]]]:
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _scan(bits: Array, size: int) -> tuple[Array, Array]:
-    """For each column of `bits[word, column]`, its strongest triple among those with one related pair at most.
+    """For each column of `bits[word, column]`, its strongest triple that has one related pair at most.
 
     The strength is the squared z-score of the third central moment, E[(a − ā)(b − b̄)(c − c̄)].
     """

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from math import prod
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numba import njit
@@ -17,7 +17,6 @@ from sqlmln.tabular.bayesnet.dag import MOST_CELLS, Dag, Parents
 KINDS = {"bdeu": BDEU, "k2": K2, "bic": BIC}
 # Families × words, below which a second thread costs more than it saves.
 _WORK_FOR_A_THREAD = 100_000
-_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
@@ -80,14 +79,18 @@ class Scorer:
             block[:, : len(parents) + 1] = (child, *parents)
             block[:, len(parents) + 1] = np.arange(self.count)
             for parent in parents:
-                block[parent, 1 : len(parents) + 2] = (*(other for other in parents if other != parent), -1, -1)
+                block[parent, 1 : len(parents) + 2] = (
+                    *(other for other in parents if other != parent),
+                    -1,
+                    -1,
+                )
         scores = self._score(blocks.reshape(-1, width)).reshape(-1, self.count)
         self._toggled.update(zip(families, scores, strict=True))
 
     def _score(self, families: Array) -> Array:
         rules, scores = self.rules, np.empty(len(families))
         structure = (rules.allowed, rules.required, rules.prior_arcs, rules.penalty, rules.max_parents)
-        priors = log_priors(families, self.rows.sizes, *structure)
+        priors: Array = log_priors(families, self.rows.sizes, *structure)
         legal = np.isfinite(priors)
         families, scores = families[legal], scores[: legal.sum()]
 
@@ -109,7 +112,13 @@ class Scorer:
 
 @njit(cache=True, nogil=True)
 def log_priors(
-    families: Array, sizes: Array, allowed: Array, required: Array, prior_arcs: Array, penalty: float, most: int
+    families: Array,
+    sizes: Array,
+    allowed: Array,
+    required: Array,
+    prior_arcs: Array,
+    penalty: float,
+    most: int,
 ) -> Array:
     """The log of each family's structure prior."""
     priors = np.empty(len(families))
@@ -137,8 +146,9 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
-    return list(_threads(os.getpid()).map(work, items) if len(items) > 1 else map(work, items))
+def in_parallel(work: Callable[..., _Result], *items: Sequence[Any]) -> list[_Result]:
+    """`map`, on all cores."""
+    return list(_threads(os.getpid()).map(work, *items) if len(items[0]) > 1 else map(work, *items))
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -33,6 +34,7 @@ def search_orders(
     found, stale = [best], 0
     sweeps = max(50, min(300, _MOVES // len(best)))
     hottest = 2 + math.sqrt(scorer.rows.counts.sum())
+    schedules = [np.geomspace(hottest * heat, 0.3, sweeps) for heat in _HEATS]
     for _ in range(_ROUNDS):
         if deadline.passed or stale >= _PATIENCE:
             break
@@ -40,10 +42,8 @@ def search_orders(
         report(f"score {before:,.1f}")
         for dag in (best, *found):
             candidates.explore(dag)
-        menu, order = candidates.menu(), topological_order(best)
-        schedules = [np.geomspace(hottest * heat, 0.3, sweeps) for heat in _HEATS]
-        runs = list(zip(schedules, rng.spawn(len(schedules)), strict=True))
-        found = in_parallel(lambda run: menu.anneal(order, *run), runs)
+        anneal = partial(candidates.menu().anneal, topological_order(best))
+        found = in_parallel(anneal, schedules, rng.spawn(len(schedules)))
         found = [hill_climb(scorer, dag, deadline) for dag in found]
         for dag in found:
             best = recombine(scorer, best, dag)
@@ -71,7 +71,10 @@ def recombine(scorer: Scorer, first: Dag, second: Dag) -> list[Parents]:
         region = sorted(ancestors(joined, [next(iter(links))]))
         for node in region:
             del links[node]
-        if sum(scorer.one(node, other[node]) - scorer.one(node, dag[node]) for node in region) > scorer.tolerance:
+        if (
+            sum(scorer.one(node, other[node]) - scorer.one(node, dag[node]) for node in region)
+            > scorer.tolerance
+        ):
             trial = list(dag)
             for node in region:
                 trial[node] = other[node]
