@@ -1,1 +1,41 @@
 """Statistical relational learning on the database you already have."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sqlmln.api.database import Database as Database
+    from sqlmln.api.database import connect as connect
+    from sqlmln.api.fit import Fit as Fit
+    from sqlmln.api.inspection import inspect as inspect
+    from sqlmln.api.mln import MLN as MLN
+    from sqlmln.api.weights import learn_weights as learn_weights
+    from sqlmln.api.weights import score as score
+    from sqlmln.errors import InputError as InputError
+    from sqlmln.errors import LimitError as LimitError
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that `sqlmln --help` loads no database.
+_MODULES = {
+    "Database": "api.database",
+    "connect": "api.database",
+    "Fit": "api.fit",
+    "inspect": "api.inspection",
+    "MLN": "api.mln",
+    "learn_weights": "api.weights",
+    "score": "api.weights",
+    "InputError": "errors",
+    "LimitError": "errors",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'sqlmln' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"sqlmln.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

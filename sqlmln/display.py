@@ -1,7 +1,7 @@
 """Results as tables: plain text for a terminal, HTML for a notebook."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 Cell = str | int | float | None
@@ -14,6 +14,10 @@ class Display:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     notes: Sequence[str] = ()
+
+    @classmethod
+    def of_columns(cls, columns: Mapping[str, Sequence[Cell]], notes: Sequence[str] = ()) -> "Display":
+        return cls(list(columns), list(zip(*columns.values(), strict=True)), notes)
 
     def text(self) -> str:
         lines = [list(self.header), *([_format(cell) for cell in row] for row in self.rows)]

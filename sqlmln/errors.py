@@ -1,6 +1,7 @@
 """The errors that users can mend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -30,6 +31,17 @@ class InputError(ValueError):
 
 class LimitError(InputError):
     """The input is valid, but past a stated limit."""
+
+
+@contextmanager
+def located(place: Place | None) -> Iterator[None]:
+    """Give a place to the errors that have none."""
+    try:
+        yield
+    except InputError as error:
+        if error.place is None and place is not None:
+            raise type(error)(error.message, place) from None
+        raise
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

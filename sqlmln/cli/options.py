@@ -41,6 +41,16 @@ Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The same seed g
 TimeLimit = Annotated[
     float | None, Option("--time-limit", metavar="SECONDS", help="Stop then, with the best result so far.")
 ]
+PriorSd = Annotated[
+    float, Option("--prior-sd", metavar="S", help="The standard deviation of each weight's prior.")
+]
+BalancePredicates = Annotated[
+    bool, Option("--balance-predicates", help="Divide each predicate's terms by its number of atoms.")
+]
+NoUnitClauses = Annotated[
+    bool, Option("--no-unit-clauses", help="Add no unit formula for the scored predicates that lack one.")
+]
+Iterations = Annotated[int | None, Option("--iterations", metavar="N", help="Stop after this many.")]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write the result here.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 

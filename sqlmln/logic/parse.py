@@ -16,7 +16,7 @@ from sqlmln.logic.spelling import is_integer, unescape
 from sqlmln.logic.syntax import parse_statement
 from sqlmln.logic.tokens import OUT_OF_SCOPE, place_of, statements
 
-__all__ = ["parse_atom", "parse_model", "parse_rule", "read_model", "stored_schema"]
+__all__ = ["ModelText", "parse_atom", "parse_model", "parse_rule", "read_model", "stored_schema"]
 
 _NO_PREDICATES: Mapping[str, Predicate] = MappingProxyType({})
 _GROUND_ATOM = re.compile(r"(?:`((?:[^`\\]|\\.)*+)`\s*+|([^(`]++))\((.*)\)", re.DOTALL)
@@ -27,15 +27,30 @@ def parse_model(
     text: str, *, file: str = "<model>", known: Mapping[str, Predicate] = _NO_PREDICATES
 ) -> Model:
     """The model in `text`. The `known` predicates count as declared, unless the model declares them anew."""
-    return _parse_files([(file, text)], known)
+    return ModelText([(file, text)]).resolve(known)
 
 
 def read_model(
     paths: PathLike | Iterable[PathLike], *, known: Mapping[str, Predicate] = _NO_PREDICATES
 ) -> Model:
     """The model in one file, or in several that are read as one."""
-    files = [paths] if isinstance(paths, str | os.PathLike) else paths
-    return _parse_files([(str(path), read_text(path)) for path in files], known)
+    return ModelText.read([paths] if isinstance(paths, str | os.PathLike) else paths).resolve(known)
+
+
+class ModelText:
+    """Model files whose syntax is checked. What they mean may depend on the predicates of a schema."""
+
+    def __init__(self, files: Sequence[tuple[str, str]]) -> None:
+        """`files` are pairs of a name and a text."""
+        self._statements = [statement for file, text in files for statement in _statements(text, file)]
+        self.schema = _common_schema(files)
+
+    @classmethod
+    def read(cls, paths: Iterable[PathLike]) -> "ModelText":
+        return cls([(str(path), read_text(path)) for path in paths])
+
+    def resolve(self, known: Mapping[str, Predicate] = _NO_PREDICATES) -> Model:
+        return _resolve(self._statements, known, self.schema)
 
 
 def parse_rule(text: str, predicates: Mapping[str, Predicate]) -> Rule:
@@ -81,8 +96,7 @@ def _statements(text: str, file: str) -> Iterator[Statement]:
         yield Statement(tree, place, shape, is_saved_declaration)
 
 
-def _parse_files(files: Sequence[tuple[str, str]], known: Mapping[str, Predicate]) -> Model:
-    found = [statement for file, text in files for statement in _statements(text, file)]
+def _resolve(found: list[Statement], known: Mapping[str, Predicate], schema: str | None) -> Model:
     types = type_names(found, known)
     declared: dict[str, Predicate] = {}
     formulas: list[tuple[Statement, int]] = []
@@ -97,7 +111,7 @@ def _parse_files(files: Sequence[tuple[str, str]], known: Mapping[str, Predicate
         rules.append(resolve_rule(statement.tree, predicates, statement.place))
         if declared_before < len(declared):
             _check_declared_first(rules[-1], order, declared_before)
-    model = Model(predicates, tuple(rules), read_listings(found), _common_schema(files))
+    model = Model(predicates, tuple(rules), read_listings(found), schema)
     _check_integers(model)
     return model
 

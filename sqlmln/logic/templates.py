@@ -20,6 +20,7 @@ from sqlmln.logic.formula import (
     Shifted,
     Term,
     Variable,
+    free_variables,
     substitute,
     terms,
     walk,
@@ -95,7 +96,9 @@ def _settle_sums(
 def _without_sum(literal: Atom | Comparison, term: Shifted, values: Mapping[Variable, Constant]) -> Formula:
     constant = values[term.variable]
     if isinstance(literal, Atom):
-        return Comparison("!=", constant, constant)
+        # The atom's other variables stay, or the formula would have fewer groundings.
+        never = [Comparison("!=", one, one) for one in free_variables(literal) if one not in values]
+        return And(tuple(never)) if len(never) > 1 else (*never, Comparison("!=", constant, constant))[0]
     left, right = _value(literal.left, values), _value(literal.right, values)
     if left is not None and right is not None:
         return Comparison("=" if _OPERATORS[literal.operator](left, right) else "!=", constant, constant)

@@ -35,10 +35,10 @@ def unit_predicate(rule: Rule) -> str | None:
     return atom.predicate if len(variables) == len(atom.arguments) else None
 
 
-def add_unit_rules(model: Model, predicates: Iterable[str]) -> Model:
+def add_unit_rules(model: Model, predicates: Iterable[str], per_value: bool = False) -> Model:
     """Append an unweighted unit formula for each of the predicates that has none.
 
-    A block always has one true atom, so its formula gets a weight for each value: `Topic(p, +c)`.
+    A block always has one true atom, so only `per_value` makes its formula matter: `Topic(p, +c)`.
     """
     covered = {unit_predicate(rule) for rule in model.rules}
     added = []
@@ -48,6 +48,6 @@ def add_unit_rules(model: Model, predicates: Iterable[str]) -> Model:
         if name not in covered:
             predicate = model.predicates[name]
             variables = variable_names(predicate.types)
-            templates = tuple(variables[position] for position in sorted(predicate.exclusive))
+            templates = tuple(variables[position] for position in sorted(predicate.exclusive) if per_value)
             added.append(Rule(Atom(name, variables), templates=templates))
     return replace(model, rules=(*model.rules, *added))

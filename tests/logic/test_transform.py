@@ -87,7 +87,7 @@ def test_too_many_clauses_are_refused(part, connective):
 
 def test_unit_rules_are_added_only_where_missing():
     model = model_of("1 !A(+x)\nB(x).\nR(x, x)\nR(x, P)")
-    added = add_unit_rules(model, [*model.predicates, "B"])
+    added = add_unit_rules(model, [*model.predicates, "B"], per_value=True)
     assert printed(added.rules[4:]) == ["(B(t))", "R(t1, t2)", "Topic(t, +c)"]
     assert add_unit_rules(added, model.predicates) == added
     with pytest.raises(InputError, match="Did you mean Topic"):

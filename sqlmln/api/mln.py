@@ -1,0 +1,55 @@
+"""A Markov logic network, as users hold it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+
+from sqlmln.files import PathLike, write_text
+from sqlmln.logic.model import Model, Predicate
+from sqlmln.logic.parse import ModelText
+from sqlmln.logic.write import format_model
+
+
+class MLN:
+    """Weighted formulas. `MLN(text)` parses them, and `MLN.read(path)` reads a file.
+
+    Syntax is checked at once. Names and types are checked when the model meets a database, whose schema may
+    declare its predicates.
+    """
+
+    def __init__(self, source: str | ModelText | Model, inputs: Sequence[object] = ()) -> None:
+        self._source = ModelText([("<model>", source)]) if isinstance(source, str) else source
+        self.inputs = tuple(inputs)
+        """The files that it came from, which `write` won't replace."""
+
+    @classmethod
+    def read(cls, *paths: PathLike) -> MLN:
+        """The model in a file, or in several that are read as one."""
+        return cls(ModelText.read(paths), paths)
+
+    @property
+    def schema(self) -> str | None:
+        """The text of the schema file that it was learned with."""
+        return self._source.schema
+
+    def resolve(self, known: Mapping[str, Predicate] | None = None) -> Model:
+        """The checked model, given the predicates that a schema declares."""
+        return self._source if isinstance(self._source, Model) else self._source.resolve(known or {})
+
+    def write(self, path: PathLike) -> None:
+        """Write a `.mln` file that loads again with nothing lost."""
+        write_text(path, str(self), self.inputs)
+
+    def __str__(self) -> str:
+        return format_model(self.resolve())
+
+
+ModelLike = MLN | PathLike | Iterable[PathLike]
+"""A model, or the path of its file, or the paths of several."""
+
+
+def as_mln(model: ModelLike) -> MLN:
+    if isinstance(model, MLN):
+        return model
+    return MLN.read(model) if isinstance(model, str | os.PathLike) else MLN.read(*model)

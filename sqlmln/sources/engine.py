@@ -1,0 +1,86 @@
+"""Running plans."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect
+
+from sqlmln.errors import LimitError
+from sqlmln.sql.plan import Plan, Table, identifier
+
+Columns = list[NDArray[Any]]
+
+_WORTH_KEEPING = 50_000
+"""A shared step that reads fewer rows than this is computed again sooner than it is stored."""
+
+
+class Engine(Protocol):
+    most_listed: int
+    """Up to this many atoms are merged in memory. More are merged in SQL, so that few rows come back."""
+
+    def run(self, plans: Sequence[Plan]) -> list[Columns]:
+        """The columns of each plan's result. Those of a wide plan hold Python's own integers."""
+        ...
+
+
+class DuckDBEngine:
+    most_listed = 1_000_000
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+        self._generator = Dialect.get_or_raise("duckdb").generator()
+        self._definitions: dict[Table, str] = {}
+        self._kept: set[Table] = set()
+
+    def run(self, plans: Sequence[Plan]) -> list[Columns]:
+        try:
+            uses = Counter(step for plan in plans for step in plan.steps(self._kept))
+            for step, count in uses.items():
+                if count > 1 and (step.sampled or _rows_read(step) > _WORTH_KEEPING):
+                    self.connection.execute(
+                        f"CREATE TEMP TABLE {self._name(step)} AS {self._text(step.plan)}"
+                    )
+                    self._kept.add(step)
+            return [self._fetch(plan) for plan in plans]
+        except duckdb.OutOfRangeException:
+            raise LimitError(
+                "One connected part of a formula has over 10^38 groundings in the data, which is more than "
+                "DuckDB's integers hold. Use fewer variables."
+            ) from None
+        except duckdb.OutOfMemoryException:
+            raise LimitError(
+                "A join needs more memory and disk than there is. Use fewer variables, or --sample."
+            ) from None
+
+    def _fetch(self, plan: Plan) -> Columns:
+        result = self.connection.execute(self._text(plan))
+        if not plan.wide:
+            return list(result.fetchnumpy().values())
+        # NumPy would get these as floats.
+        return list(np.array(result.fetchall(), dtype=object).reshape(-1, len(result.description)).T)
+
+    def _text(self, plan: Plan) -> str:
+        """What `plan.sql()` says, less the steps that are kept. Each step is printed only once."""
+        steps = plan.steps(self._kept)
+        for step in steps:
+            if step not in self._definitions:
+                self._definitions[step] = f"{self._name(step)} AS ({self._print(step.plan.select)})"
+        select = self._print(plan.select)
+        if not steps:
+            return select
+        return f"WITH {', '.join(self._definitions[step] for step in steps)} {select}"
+
+    def _name(self, step: Table) -> str:
+        return self._print(identifier(step.name))
+
+    def _print(self, tree: exp.Expr) -> str:
+        return self._generator.generate(tree, copy=False)
+
+
+def _rows_read(step: Table) -> float:
+    return max([step.expected_rows, *(table.expected_rows for table in step.plan.inputs)])

@@ -1,0 +1,164 @@
+"""Classes of atoms, counted in SQL without listing the atoms.
+
+The atoms are the product of some axes, usually one domain for each argument. Constants fall into classes by
+the tables of their own axis, and products of classes cover all the atoms. A table over several axes touches
+few of them, and those are moved to their own classes by inclusion and exclusion: so a class may have a
+negative multiplicity, which cancels when equal rows are merged.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from sqlmln.errors import LimitError
+from sqlmln.sql.algebra import Equal, Expression, Leaf, Lookup, multiply, rename, variables_of
+from sqlmln.sql.plan import LARGEST_BIGINT, Plan
+from sqlmln.sql.select import histogram
+from sqlmln.statistics.arrays import Array, Indices, matches
+from sqlmln.statistics.counter import Counter
+from sqlmln.statistics.field import Entries, Field, Ranges, check_entries
+
+MOST_COLUMNS = 500
+_MOST_PARTIAL_SCOPES = 8
+
+Scope = frozenset[int]
+"""The axes that a table depends on."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    world: Indices
+    multiplicity: Array
+    columns: dict[Expression, Array]
+    """The values that are not 0 throughout."""
+
+    def leaf(self, leaf: Leaf, ranges: Ranges, dtype: DTypeLike) -> Field:
+        variables = [variable for variable in leaf.variables if variable in ranges]
+        if not variables:
+            return Field(self._column(leaf).astype(dtype))
+        shape = [len(ranges[variable]) for variable in variables]
+        table = np.zeros((math.prod(shape), len(self.world)), dtype=dtype)
+        for place, instance in enumerate(_instances(leaf, ranges)):
+            table[place] = self._column(instance)
+        place, row = np.nonzero(table)
+        places = dict(zip(variables, np.unravel_index(place, [max(size, 1) for size in shape]), strict=True))
+        return Field(0, [Entries(row, places, table[place, row])])
+
+    def _column(self, value: Expression) -> Array:
+        # An equality of two keys has become a number.
+        return (
+            self.columns[value]
+            if value in self.columns
+            else np.full(len(self.world), 0 if value.leaves else value.low)
+        )
+
+    def times(self, other: "Cells") -> "Cells":
+        pairs = np.bincount(self.world)[: other.world.max(initial=-1) + 1]
+        check_entries(
+            int(pairs @ np.bincount(other.world)[: len(pairs)]) * (len(self.columns | other.columns) + 8)
+        )
+        here, there = matches(self.world, other.world)
+        columns = {value: column[here] for value, column in self.columns.items()}
+        columns |= {value: column[there] for value, column in other.columns.items()}
+        return Cells(self.world[here], self.multiplicity[here] * other.multiplicity[there], columns)
+
+    def without(self, values: Sequence[Expression], sign: int) -> "Cells":
+        columns = {value: column for value, column in self.columns.items() if value not in values}
+        return Cells(self.world, sign * self.multiplicity, columns)
+
+
+def column_count(leaves: Sequence[Leaf], ranges: Ranges) -> int:
+    """How many more columns the ranging variables would add."""
+    sizes = ([len(ranges[one]) for one in leaf.variables if one in ranges] for leaf in leaves)
+    return sum(math.prod(size) for size in sizes if size)
+
+
+def count_cells(counter: Counter, axes: Sequence[Lookup], leaves: Sequence[Leaf], ranges: Ranges) -> Cells:
+    """The classes of the atoms in the product of `axes`. Where there are several, each has one variable."""
+    scopes: dict[Scope, list[Expression]] = {frozenset([axis]): [] for axis in range(len(axes))}
+    for value in dict.fromkeys(
+        value for leaf in leaves for value in _instances(leaf, ranges) if value.leaves
+    ):
+        used = [number for number, axis in enumerate(axes) if axis.variables.keys() & value.variables.keys()]
+        scopes.setdefault(frozenset(used or [0]), []).append(value)
+    everything = frozenset(range(len(axes)))
+    partial = [scope for scope in scopes if 1 < len(scope) < len(axes)]
+    if len(partial) > _MOST_PARTIAL_SCOPES:
+        raise LimitError(
+            "The formulas tie a predicate's arguments together in too many ways to count its atoms exactly. "
+            "Leave it out of --query, or use --sample."
+        )
+
+    # Each query: the axes it covers, the scopes whose tables must have a row, and the scopes it reads.
+    singles = [frozenset([axis]) for axis in range(len(axes))]
+    queries: list[tuple[Scope, Sequence[Scope], Sequence[Scope]]] = [
+        (single, (), [single]) for single in singles
+    ]
+    for touched in _subsets(partial):
+        if touched:
+            covered = frozenset().union(*touched)
+            queries.append((covered, touched, [*(singles[axis] for axis in sorted(covered)), *touched]))
+    if len(axes) > 1 and everything in scopes:
+        queries.append((everything, [everything], list(scopes)))
+
+    def plan(covered: Scope, touched: Sequence[Scope], read: Sequence[Scope]) -> Plan:
+        supports = [_support(counter, scopes[scope]) for scope in touched]
+        # A table's keys are in their domains, so a whole domain adds nothing to a join.
+        own = [axes[axis] for axis in sorted(covered) if not (touched and _is_domain(counter, axes[axis]))]
+        return histogram(counter.catalogue, multiply([*supports, *own]), [v for s in read for v in scopes[s]])
+
+    exact = np.int64 if math.prod(axis.table.rows for axis in axes) < LARGEST_BIGINT >> 16 else object
+    results = []
+    for (_, _, read), result in zip(
+        queries, counter.engine.run([plan(*query) for query in queries]), strict=True
+    ):
+        world, (*columns, counts) = counter.split_world(result)
+        values = [value for scope in read for value in scopes[scope]]
+        results.append(Cells(world, counts.astype(exact), dict(zip(values, columns, strict=True))))
+
+    parts = [reduce(Cells.times, results[: len(axes)])]
+    for (covered, touched, _), result in list(zip(queries, results, strict=True))[len(axes) :]:
+        whole = reduce(Cells.times, [results[axis] for axis in sorted(everything - covered)], result)
+        for dropped in _subsets(touched):
+            parts.append(
+                whole.without([value for scope in dropped for value in scopes[scope]], (-1) ** len(dropped))
+            )
+    values = list({value: None for part in parts for value in part.columns})
+    return Cells(
+        np.concatenate([part.world for part in parts]),
+        np.concatenate([part.multiplicity for part in parts]),
+        {value: np.concatenate([part._column(value) for part in parts]) for value in values},
+    )
+
+
+def _instances(leaf: Leaf, ranges: Ranges) -> Iterator[Expression]:
+    variables = [variable for variable in leaf.variables if variable in ranges]
+    for keys in itertools.product(*(ranges[variable].tolist() for variable in variables)):
+        yield rename(leaf, dict(zip(variables, keys, strict=True)))
+
+
+def _subsets(scopes: Sequence[Scope]) -> Iterator[tuple[Scope, ...]]:
+    return (subset for size in range(len(scopes) + 1) for subset in itertools.combinations(scopes, size))
+
+
+def _is_domain(counter: Counter, axis: Lookup) -> bool:
+    return axis == counter.catalogue.domain(next(iter(axis.variables)))
+
+
+def _support(counter: Counter, values: Sequence[Expression]) -> Lookup:
+    """The keys at which any of some tables, all over the same variables, has a row."""
+    catalogue = counter.catalogue
+    parts = []
+    for value in values:
+        if isinstance(value, Equal):
+            parts.append(multiply([*map(catalogue.domain, value.variables), value]))
+        elif isinstance(value, Lookup):
+            parts.append(value.present)
+    if len(parts) == 1 and isinstance(parts[0], Lookup):
+        return parts[0]
+    return catalogue.union(list(dict.fromkeys(parts)), list(variables_of(values)))
