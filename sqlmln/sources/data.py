@@ -89,7 +89,7 @@ class Data:
             return declared
         if self._schema:
             raise InputError(
-                "defines no predicate. Add CREATE VIEW Name AS SELECT …;", Place(self._schema.file)
+                "defines no predicate. Add a view for one, or give a model (-m).", Place(self._schema.file)
             )
         databases = [part for part in self._parts_for(None) if isinstance(part, Views)]
         if not databases:
@@ -187,7 +187,7 @@ class Data:
         return self._opened[index]
 
     def _views(self, index: int, schema: _Schema | None) -> Views:
-        source, views = self._open(index), None
+        source, views = self._open(index), []
         if schema:
             views = parse_schema(schema.text, schema.file, source.dialect, partial(_has_table, source))
         return Views(source, views, self.parameters, self._space)

@@ -7,7 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from sqlmln.sources import trees
-from sqlmln.sources.keys import INTEGER_TYPES, key_text, truth_number
+from sqlmln.sources.keys import INTEGER_TYPES, is_present, key_text, truth_number
 from sqlmln.sources.rows import Keep, Reading, Rows, Worlds
 from sqlmln.sources.trees import TRUTH, TableOrQuery, column, named, select
 from sqlmln.sources.views import Mapped, Selection, Views
@@ -48,7 +48,10 @@ class Raw:
             )
         if mapped.truth is not None:
             values.append(named(converted(mapped.truth, truth_number), TRUTH))
-        query = select(values, self.source, map(trees.not_null, keys))
+        present = [
+            is_present(key, sql_type) for key, (_, sql_type) in zip(keys, self.key_types(), strict=True)
+        ]
+        query = select(values, self.source, present)
         return Rows(query, mapped.types, mapped.truth is not None, mapped.world is not None)
 
 

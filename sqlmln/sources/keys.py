@@ -2,12 +2,14 @@
 
 from sqlglot import exp
 
-from sqlmln.sources.trees import cast, equal, number, string
+from sqlmln.sources.trees import cast, equal, not_null, number, string
 
 INTEGER_TYPES = frozenset(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"))
 """DuckDB's types whose values all fit a BIGINT."""
+FLOAT_TYPES = ("FLOAT", "DOUBLE")
 NOT_A_TRUTH = 2
 _SPELLINGS = {1: ("true", "t", "yes", "y", "1", "1.0"), 0: ("false", "f", "no", "n", "0", "0.0")}
+_NOT_A_NUMBER = ("nan", "-nan")
 _LARGEST_WHOLE = 10**18
 
 
@@ -19,7 +21,7 @@ def key_text(value: exp.Expr, sql_type: str, dialect: str) -> exp.Expr:
         is_real = equal(exp.Typeof(this=value.copy()), string("real"))
         is_whole = exp.and_(is_real, equal(value.copy(), whole.copy()))
         return exp.case().when(is_whole, cast(whole, "TEXT")).else_(text)
-    if sql_type in ("FLOAT", "DOUBLE"):
+    if sql_type in FLOAT_TYPES:
         is_small = exp.LT(this=exp.Abs(this=value.copy()), expression=number(_LARGEST_WHOLE))
         is_whole = exp.and_(equal(value.copy(), exp.Floor(this=value.copy())), is_small)
         return exp.case().when(is_whole, cast(cast(value.copy(), "BIGINT"), "TEXT")).else_(text)
@@ -38,7 +40,14 @@ def truth_number(value: exp.Expr, sql_type: str, dialect: str) -> exp.Expr:
     choice = exp.case()
     for truth, spellings in _SPELLINGS.items():
         choice = choice.when(word.isin(*spellings), number(truth))
-    return choice.when(word.neq(""), number(NOT_A_TRUTH))
+    return choice.when(word.isin("", *_NOT_A_NUMBER).not_(), number(NOT_A_TRUTH))
+
+
+def is_present(value: exp.Expr, sql_type: str) -> exp.Expr:
+    """Whether a key has a value. Frames often write a missing number as NaN."""
+    if sql_type in FLOAT_TYPES:
+        return exp.Lower(this=cast(value.copy(), "TEXT")).isin(*_NOT_A_NUMBER).not_()
+    return not_null(value.copy())
 
 
 def is_integer(text: str) -> bool:

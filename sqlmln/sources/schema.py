@@ -31,6 +31,8 @@ class View:
     columns: tuple[str, ...] | None
     """The columns' names, unless only the source can tell. One that has no name is ''."""
     place: Place
+    uses: tuple[str, ...] = ()
+    """The earlier predicates that it names, any of which may hide a table."""
 
     @property
     def full_name(self) -> str:
@@ -47,6 +49,8 @@ def parse_schema(text: str, file: str, dialect: str, is_table: IsTable = lambda 
     for is_end, statement in groupby(tokens, lambda token: token.token_type == TokenType.SEMICOLON):
         if not is_end:
             views.append(_Statement(list(statement), text, file, dialect).view(views, is_table))
+    if not views:
+        raise InputError(f"holds no views. {_FORM}", Place(file))
     return views
 
 
@@ -71,10 +75,11 @@ class _Statement:
             raise self._error(f"AS is missing after the name {name}. {_FORM}")
         query = self._query()
         columns = listed or self._own_columns(query)
-        self._inline(query, earlier, is_table)
+        used = self._inline(query, earlier, is_table)
+        uses = tuple(dict.fromkeys(view.name for view in used if view.kind == "predicate"))
         if listed:
             query = trees.renamed(query, trees.distinct_names(listed), self._dialect)
-        return View(name, kind, query, columns, self._place)
+        return View(name, kind, query, columns, self._place, uses)
 
     def _name(self) -> tuple[Kind, str]:
         first = self._word()
@@ -133,7 +138,9 @@ class _Statement:
             value.output_name if isinstance(value, exp.Alias | exp.Column) else "" for value in values
         )
 
-    def _inline(self, query: exp.Query, earlier: list[View], is_table: IsTable) -> None:
+    def _inline(self, query: exp.Query, earlier: list[View], is_table: IsTable) -> list[View]:
+        """Put each earlier view's SELECT in place of its name, and return those views."""
+        used = []
         steps, size = {step.alias.lower() for step in query.find_all(exp.CTE)}, 0
         for name in query.find_all(exp.Column):
             if name.db.lower() in ("helper", "domain"):
@@ -150,6 +157,8 @@ class _Statement:
             alias = table.args.get("alias") or exp.TableAlias(this=table.this)
             rest = {key: table.args.get(key) for key in ("joins", "pivots", "sample")}
             table.replace(exp.Subquery(this=view.query.copy(), alias=alias, **rest))
+            used.append(view)
+        return used
 
     def _take(self, kind: TokenType) -> bool:
         if found := bool(self._tokens) and self._tokens[0].token_type == kind:

@@ -105,7 +105,9 @@ def read_files(
         f"SELECT predicate, arity, min({WORLD}), count(*), count(*) > count(*) FILTER (truth = 1) "
         f"FROM {facts.sql()} GROUP BY ALL ORDER BY 3, 1 NULLS FIRST, 2"
     )
-    statements, notes = {}, []
+    filled = {world for (world,) in space.fetch(trees.select([WORLD], facts, distinct=True))}
+    notes = [f"{file.name} holds no facts." for world, file in enumerate(files) if world not in filled]
+    statements = {}
     for name, arity, first_file, size, has_truth in summary:
         _check(name, arity, files[first_file], predicates, space)
         if name in predicates:

@@ -1,8 +1,7 @@
 """A database as predicates: the views of a schema file, or else the tables of the predicates' own names."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
@@ -43,19 +42,20 @@ class Selection:
 
 class Views:
     def __init__(
-        self, source: Source, views: Sequence[View] | None, parameters: Mapping[str, object], space: Workspace
+        self, source: Source, views: Sequence[View], parameters: Mapping[str, object], space: Workspace
     ) -> None:
         self.source, self.parameters, self._views, self._space = source, parameters, views, space
+        self._by_table = not any(view.kind == "predicate" for view in views)
         self._mapped: dict[View, Mapped] = {}
         self._spellings: dict[str, str] = {}
 
     def declarations(self) -> dict[str, Predicate]:
-        views = [view for view in self._views or () if view.kind == "predicate"]
+        views = [view for view in self._views if view.kind == "predicate"]
         return {view.name: Predicate(view.name, self.map(view).types) for view in views}
 
     def find(self, name: str) -> View:
         """The view that a user means. A helper's prefix may be left out."""
-        views = self._views if self._views is not None else list(map(self._whole, self.source.tables()))
+        views = [*self._views, *map(self._whole, self.source.tables() if self._by_table else ())]
         for spell in (str, str.lower):
             for spellings in ([view.full_name for view in views], [view.name for view in views]):
                 found = [
@@ -84,7 +84,7 @@ class Views:
 
     def map(self, view: View, arity: int | None = None) -> Mapped:
         """Find a view's arguments, truth and world by the names of its columns."""
-        if self._views is None and view.columns and len(view.columns) == arity:
+        if self._by_table and view.columns and len(view.columns) == arity:
             return Mapped(view, view.columns, tuple(range(arity)))  # A table's columns go by position alone.
         if view not in self._mapped:
             names = (
@@ -97,8 +97,13 @@ class Views:
         table, query = space.scratch_table(), query or view.query
         if view.columns and list(view.columns) != (names := trees.distinct_names(view.columns, [""])):
             query = trees.renamed(query, names, self.source.dialect)
-        with blaming(view):
+        try:
             self.source.copy(query, self.parameters, space.connection, table.name)
+        except InputError as error:
+            if view.place.line is None:
+                raise
+            hint = "".join(f" Here {name} means the earlier view of that name." for name in view.uses)
+            raise type(error)(f"{view.full_name} can't be read. {error}{hint}", view.place) from None
         return table
 
     def describe(self, view: View) -> list[tuple[str, str]]:
@@ -108,9 +113,9 @@ class Views:
             return self._space.describe(self.copy(view, self._space, no_rows))
 
     def _own_views(self, predicates: Mapping[str, Predicate]) -> tuple[dict[str, View], list[str]]:
-        tables = [table for table in self.source.tables() if not table.schema] if self._views is None else []
-        views = [view for view in self._views or map(self._whole, tables) if view.kind == "predicate"]
-        what = "table" if self._views is None else "view in the schema file"
+        tables = [table for table in self.source.tables() if not table.schema] if self._by_table else []
+        views = [view for view in (*self._views, *map(self._whole, tables)) if view.kind == "predicate"]
+        what = "table" if self._by_table else "view in the schema file"
         found = {view.name: view for view in views if view.name in predicates}
         notes = []
         for name in (name for name in predicates if name not in found):
@@ -131,7 +136,7 @@ class Views:
         return found, notes
 
     def _domains(self, renamed: Mapping[str, set[str]], notes: list[str]) -> list[Mapped]:
-        views = [view for view in self._views or () if view.kind == "domain"]
+        views = [view for view in self._views if view.kind == "domain"]
         declared = {name for names in renamed.values() for name in names}
         known = {name.lower(): name for name in (*renamed, *sorted(declared))}
         names = [
@@ -175,17 +180,6 @@ def map_columns(view: View, names: Sequence[str], spellings: dict[str, str]) -> 
         types = [spellings.setdefault(name.lower(), name) for name in types]
     truth, world = (lower.index(name) if name in lower else None for name in (TRUTH, WORLD))
     return Mapped(view, tuple(types), arguments, truth, world)
-
-
-@contextmanager
-def blaming(view: View) -> Iterator[None]:
-    """Give the source's complaint the view's name and line."""
-    try:
-        yield
-    except InputError as error:
-        if view.place.line is None:
-            raise
-        raise type(error)(f"{view.full_name} can't be read. {error}", view.place) from None
 
 
 def _is_table(name: str, tables: Sequence[Table]) -> bool:
