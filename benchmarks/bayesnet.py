@@ -17,7 +17,7 @@ from sqlmln.tabular.bayesnet import BayesNet, learn_bayesnet
 
 def _sample(truth: BayesNet, rows: int) -> Any:
     frame = truth.sample(rows, seed=1).to_pandas()
-    # The files list parents first, which would hand the right directions to a search that breaks ties by order.
+    # The files list parents first, which would favour a search that breaks ties by the columns' order.
     frame = frame[np.random.default_rng(1).permutation(frame.columns)]
     return frame.apply(lambda column: column.cat.remove_unused_categories())
 

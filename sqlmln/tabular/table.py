@@ -1,8 +1,7 @@
 """Any table or SELECT, from any source, as integer-coded categorical columns."""
 
-import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +14,7 @@ from sqlglot.errors import SqlglotError
 
 from sqlmln.errors import InputError, Place
 from sqlmln.sources.drivers import Source, find_table, is_frame, open_source
+from sqlmln.sources.workspace import Workspace
 from sqlmln.tabular.coding import MISSING, UNSEEN, Coding, Column, find_column, match_column
 from sqlmln.tabular.fields import ROWS, Field, Fields, bigint, quoted
 from sqlmln.tabular.frames import Dictionary, view_frame
@@ -122,7 +122,7 @@ class OpenTable:
         if not names:
             return {}
         query = exp.select(*map(quoted, names)).from_(ROWS)
-        rows: Any = self.connection.execute(query.sql("duckdb")).to_arrow_table()
+        rows: Any = self.connection.sql(query.sql("duckdb")).to_arrow_table()
         return dict(zip(names, rows.columns, strict=True))
 
     def _own(self, names: Collection[str]) -> list[str]:
@@ -143,9 +143,8 @@ def open_table(data: object, *, table: str | None = None, select: str | None = N
     """Copy a file, a frame, or a database's `table` or `select` into a DuckDB database of our own."""
     if table is not None and select is not None:
         raise InputError("Both a table and a SELECT are given. Give one of them.")
-    with tempfile.TemporaryDirectory(prefix="sqlmln-") as spill, duckdb.connect() as connection:
-        connection.execute(f"SET temp_directory = {exp.convert(spill).sql('duckdb')}")
-        connection.execute("SET enable_progress_bar = false")
+    with closing(Workspace()) as workspace:
+        connection = workspace.connection
         whole_frame = is_frame(data) and table is None and select is None
         dictionaries = view_frame(data, connection, ROWS) if whole_frame else None
         if dictionaries is None:

@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from sqlmln.progress import Deadline
+from sqlmln.tabular.bayesnet.associations import associations, strongest_tree
 from sqlmln.tabular.bayesnet.counting import Array, Rows
 from sqlmln.tabular.bayesnet.dag import Dag, Parents, children_of
 
@@ -48,6 +49,7 @@ class Completion:
     """
 
     def __init__(self, codes: Array, counts: Array, sizes: Array, rng: np.random.Generator) -> None:
+        self._tree = strongest_tree(associations(codes, counts, sizes, rng)[0])
         gappy = (codes < 0).any(0)
         # Equal rows with a gap are parted, so that each gets its own draws.
         copies = np.where(gappy, counts, 1)
@@ -71,6 +73,10 @@ class Completion:
         share = 1 - (1 - max(map(len, self._gaps)) / self._counts.sum()) ** 3
         steps = math.log(1e-4) / math.log(min(share, 0.99))
         rounds = min(math.ceil(steps / _STEPS_A_ROUND), _MOST_ROUNDS)
+        # Draws that ignore the other columns would make a column with many gaps look unrelated to them.
+        for _ in range(rounds):
+            if not deadline.passed:
+                self._step(self._tree, smoothing)
         for left in range(rounds, 0, -1):
             dag = search(self.rows(), dag, left % 3 == 0)
             for _ in range(_STEPS_A_ROUND):

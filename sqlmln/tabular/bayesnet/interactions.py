@@ -1,19 +1,50 @@
 """Finding columns that depend on each other only jointly, as in a XOR, where no single arc gains anything."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numba import njit
 
+from sqlmln.tabular.bayesnet.associations import associations
 from sqlmln.tabular.bayesnet.counting import Array, Rows, popcount
+from sqlmln.tabular.bayesnet.scores import Scorer
 
-# How many words of bits a scan may combine. It sets the size of the sample.
+# How many words of bits, or rows, a scan may visit.
 _WORK = 2e8
 _FEWEST_WORDS, _MOST_WORDS = 4, 256
 _MOST_COLUMNS_FOR_FOURS = 110
+_MANY_VALUES = 5
 _RELATED, _INTERACTING = 16.0, 20.0  # squared z-scores
 
 
-def find_interactions(rows: Rows, rng: np.random.Generator) -> list[tuple[int, ...]]:
-    """Groups of three or four columns that may interact, from a scan of all groups on a sample of rows."""
+def find_interactions(scorer: Scorer, rng: np.random.Generator) -> list[tuple[int, ...]]:
+    """Groups of three or four columns that may interact."""
+    return sorted({*_by_moments(scorer.rows, rng), *_among_many_values(scorer, rng)})
+
+
+def _among_many_values(scorer: Scorer, rng: np.random.Generator) -> Iterator[tuple[int, ...]]:
+    """Try each third column on the most associated of the pairs whose tables are too large to pay alone."""
+    rows = scorer.rows
+    columns = np.flatnonzero(rows.sizes >= _MANY_VALUES)
+    if len(columns) < 2:
+        return
+    _, strengths = associations(rows.codes[columns], rows.counts, rows.sizes[columns], rng)
+    alone = scorer.many([(column, ()) for column in range(scorer.count)])
+    toggled = scorer.toggles([(column, ()) for column in columns.tolist()])
+    gains = np.array(
+        [scores[columns] - alone[column] for column, scores in zip(columns, toggled, strict=True)]
+    )
+    pairs = np.argwhere((gains < 0) & np.isfinite(gains))
+    affordable = max(3 * len(columns), int(_WORK / scorer.count / len(rows.counts)))
+    pairs = pairs[np.argsort(-strengths[tuple(pairs.T)], kind="stable")[:affordable]]
+    families = [(child, (parent,)) for child, parent in columns[pairs].tolist()]
+    for (child, (parent,)), scores in zip(families, scorer.toggles(families), strict=True):
+        if scores.max() > alone[child] + 1:
+            yield tuple(sorted((child, parent, int(scores.argmax()))))
+
+
+def _by_moments(rows: Rows, rng: np.random.Generator) -> list[tuple[int, ...]]:
+    """Scan all groups on a sample of rows, asking of each column only if it has its commonest value."""
     count, ends = len(rows.sizes), np.cumsum(rows.counts)
     words = int(np.clip(_WORK / (count**3 / 6), _FEWEST_WORDS, _MOST_WORDS))
     size = min(64 * words, int(ends[-1]))
@@ -32,7 +63,7 @@ def find_interactions(rows: Rows, rng: np.random.Generator) -> list[tuple[int, .
             for strength, group in _strongest(bits[:, :last] ^ bits[:, last, None], min(size, 64 * len(bits)))
         ]
         groups += sorted(fours, reverse=True)[:count]
-    return sorted({group for _, group in groups})
+    return [group for _, group in groups]
 
 
 def _strongest(bits: Array, size: int) -> list[tuple[float, tuple[int, ...]]]:

@@ -27,7 +27,7 @@ def search_orders(
     if deadline.passed:
         return best
     candidates = Candidates(scorer)
-    for group in find_interactions(scorer.rows, rng):
+    for group in find_interactions(scorer, rng):
         candidates.add(
             (child, tuple(sorted({*base, *group} - {child}))) for child in group for base in ((), best[child])
         )

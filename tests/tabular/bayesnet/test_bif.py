@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -46,8 +47,6 @@ def test_any_names_and_values_survive(names, values):
 
 
 def test_bins_survive_and_a_prior_network_keeps_them(tmp_path):
-    import pyarrow as pa
-
     network = learn_bayesnet(pa.table({"x": np.arange(100) / 7}))
     network.write(tmp_path / "net.bif")
     assert BayesNet.read(tmp_path / "net.bif").coding == network.coding

@@ -65,7 +65,7 @@ def test_annealing_visits_orders_in_proportion_to_their_posterior():
         assert drawn.count(dag) / 5000 == pytest.approx(weight / sum(expected.values()), abs=0.025)
 
 
-@pytest.mark.parametrize("order", itertools.permutations(["c0", "c1", "product"]))
+@pytest.mark.parametrize("order", list(itertools.permutations(["c0", "c1", "product"])))
 def test_a_product_has_both_factors_as_parents(order):
     frame = coins(2).assign(product=lambda rows: rows.c0 * rows.c1)
     assert set(learn_bayesnet(frame[list(order)]).arcs) == {("c0", "product"), ("c1", "product")}
@@ -91,10 +91,10 @@ def test_rows_with_missing_values_are_all_used():
 
 def test_em_corrects_for_values_that_are_missing_at_random():
     frame = coins(1, 20_000)
-    frame["copy"] = frame.c0 ^ (np.random.default_rng(1).random(20_000) < 0.1)
+    frame["copy"] = (frame.c0 == 1) ^ (np.random.default_rng(1).random(20_000) < 0.1)
     frame["copy"] = frame["copy"].mask((frame.c0 == 1) & (np.random.default_rng(2).random(20_000) < 0.6))
     assert frame["copy"].mean() < 0.35
-    assert learn_bayesnet(frame).query("copy")["copy"]["1"] == pytest.approx(0.5, abs=0.015)
+    assert learn_bayesnet(frame).query("copy")["copy"]["true"] == pytest.approx(0.5, abs=0.015)
 
 
 @pytest.mark.parametrize("search", SEARCHES)

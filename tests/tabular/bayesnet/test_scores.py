@@ -14,7 +14,7 @@ from tests.tabular.bayesnet.oracle import family_score
 
 @pytest.fixture(scope="module")
 def frame():
-    """Skewed, so that rows repeat and cells are empty, with families for bitsets and for the pass over rows."""
+    """Skewed, so that rows repeat and cells are empty, with both small and large families."""
     rng = np.random.default_rng(0)
     columns = {f"c{size}": (rng.random(3000) ** 6 * size).astype(int) for size in (2, 3, 5, 24, 40)}
     return pd.DataFrame(columns | {"sum": (columns["c2"] + columns["c3"]) % 3}).astype(str)
