@@ -44,13 +44,12 @@ def binned(writer: Writer, sketch: Sketch, edges: list[Any], *, null_is_least: b
 
 def _names(sketch: Sketch, edges: list[Any]) -> list[str]:
     if sketch.kind == "date":
-        length = 4 if all(edge.endswith("-01-01") for edge in edges) else 7
-        texts = [edge[:length] if all(edge.endswith("-01") for edge in edges) else edge for edge in edges]
-        return [
-            f"before {texts[0]}",
-            *(f"from {a}, before {b}" for a, b in pairwise(texts)),
-            f"from {texts[-1]}",
-        ]
+        length = next(
+            n for n, end in ((4, "-01-01"), (7, "-01"), (10, "")) if all(e.endswith(end) for e in edges)
+        )
+        eves = [str(datetime.date.fromisoformat(edge) - datetime.timedelta(days=1)) for edge in edges[1:]]
+        spans = [dict.fromkeys((a[:length], b[:length])) for a, b in zip(edges, eves, strict=False)]
+        return [f"before {edges[0][:length]}", *map(" to ".join, spans), f"{edges[-1][:length]} or later"]
     if sketch.kind == "integer":
         middle = [str(a) if b == a + 1 else f"{a} to {b - 1}" for a, b in pairwise(edges)]
         first = "0" if edges[0] == 1 and sketch.span[0] == 0 else f"under {edges[0]}"

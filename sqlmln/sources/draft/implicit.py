@@ -1,11 +1,13 @@
 """Entities that no table lists: the users of ratings.csv, the people of friends.csv and smokes.csv."""
 
+import re
 from collections import Counter
 
 from sqlmln.sources.draft.flags import flag_values
-from sqlmln.sources.draft.names import Noun, is_unnamed, looks_like_key, vocabulary
+from sqlmln.sources.draft.names import Noun, looks_like_key, vocabulary
 from sqlmln.sources.draft.outline import Entity, Field, Reference, Sheet
 from sqlmln.sources.draft.overlap import shares_found
+from sqlmln.sources.drivers.words import words
 
 _NARROW = 3
 _ENDS = vocabulary("from to source target src dst citing cited follower followee parent child a b x y")
@@ -42,8 +44,14 @@ def _is_relation(sheet: Sheet) -> bool:
     return not sheet.key and len(sheet.fields) <= _NARROW
 
 
+def _is_id(field: Field) -> bool:
+    return looks_like_key(field.name) and any(word.endswith(("id", "key")) for word in words(field.name))
+
+
 def _may_name_things(field: Field) -> bool:
-    if not (looks_like_key(field.name) and field.noun) and not _is_relation(field.sheet):
+    # A postal code or an account number beside a key describes that entity, and is no entity itself.
+    is_key = _is_id(field) or (looks_like_key(field.name) and not field.sheet.key)
+    if not (is_key and field.noun) and not _is_relation(field.sheet):
         return False
     return field.may_be_key and (looks_like_key(field.name) or not flag_values(field.sketch))
 
@@ -91,7 +99,7 @@ def _stands_alone(field: Field) -> bool:
     if sheet.key:  # A code with many values, which several rows share.
         return looks_like_key(field.name) and 50 < field.sketch.distinct <= field.sketch.filled / 2
     if looks_like_key(field.name):
-        return field.name.lower().rstrip("s").endswith(("id", "key")) or field is sheet.fields[0]
+        return _is_id(field) or field is sheet.fields[0]
     # In a table of a few categories and nothing else, each row is a case.
     is_many = field.sketch.distinct > min(50, sheet.rows / 10)
     if field is sheet.fields[0]:
@@ -103,6 +111,9 @@ def _noun(group: list[Field]) -> Noun:
     nouns = [tuple(word for word in field.noun if word not in _ENDS) for field in group]
     if named := Counter(noun for noun in nouns if noun):
         return named.most_common(1)[0][0]
-    if len(group) == 1 and is_unnamed(group[0].name) and group[0] is not group[0].sheet.fields[0]:
-        return group[0].sheet.noun
-    return ("thing",)
+    # Without a header, values such as Person12 may say what they are.
+    stems = {re.sub(r"[\W_]*\d+$", "", str(value)) for field in group for value in field.sketch.samples}
+    if len(stems) == 1 and (stem := tuple(words(stems.pop()))):
+        return stem
+    values = [f.sheet.noun for f in group if f is not f.sheet.fields[0] and f.sheet.fields[0] not in group]
+    return values[0] if values and len(group) <= 3 else ("thing",)

@@ -56,7 +56,7 @@ def _guess_key(sheet: Sheet, sheets: list[Sheet]) -> Field | None:
             sheet
         ):
             return field
-    if len(sheet.fields) == 1:
+    if len(sheet.fields) == 1 or sheet.is_bare_pair:
         return None  # A bare list says something of things that other tables name too.
     # pandas writes its index first, with no name.
     is_index = is_unnamed(sheet.fields[0].name) and not is_unnamed(sheet.fields[1].name)

@@ -97,8 +97,8 @@ def _abbreviates(field: Field, noun: tuple[str, ...]) -> bool:
 def _is_about(sheet: Sheet, parent: Sheet) -> bool:
     return (
         sheet is parent
-        or (not sheet.key or sheet.key.inferred or bool(sheet.references))
-        and any(ends_with(field.noun, parent.noun) for field in sheet.fields[:1])
+        or ((not sheet.key or sheet.key.inferred or bool(sheet.references))
+        and any(ends_with(field.noun, parent.noun) for field in sheet.fields[:1]))
     )
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from sqlmln.sources.draft.names import Noun, column_noun, table_noun
+from sqlmln.sources.draft.names import Noun, column_noun, is_unnamed, table_noun
 from sqlmln.sources.draft.sketch import Sketch, take_sketch
 from sqlmln.sources.draft.writer import Writer
 from sqlmln.sources.drivers.source import Column, Kind, Table
@@ -97,6 +97,11 @@ class Sheet:
     def entity(self) -> Entity | None:
         """The entity whose members this table lists, if it is the one that does."""
         return self.key.entity if self.key and self.key.entity.sheet is self else None
+
+    @property
+    def is_bare_pair(self) -> bool:
+        """Whether it is two columns with no header, so that only its own name says what they mean."""
+        return len(self.fields) == 2 and all(is_unnamed(f.name) for f in self.fields)
 
     @property
     def free_fields(self) -> list[Field]:

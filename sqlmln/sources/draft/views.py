@@ -63,19 +63,24 @@ class Section:
     def _arguments(self, references: Sequence[Reference]) -> list[tuple[str, str]]:
         return [(key_sql(reference, self.sheet), reference.entity.type) for reference in references]
 
+    def _own_name(self, is_last: bool) -> str:
+        """The table's name, if a view may take it: the last view that reads the table may."""
+        name = self.sheet.table.name
+        return name if is_last and sum(s.table.name.lower() == name.lower() for s in self.sheets) == 1 else ""
+
     def _children(self) -> list[tuple[Sheet, Reference]]:
         entity = self.sheet.entity
         return [(child, r) for child in self.sheets for r in child.references if r.entity is entity]
 
     def _own_words(self, field: Field) -> Noun:
-        if is_unnamed(field.name) and len(self.sheet.fields) == 2:
-            return self.sheet.noun
+        if self.sheet.is_bare_pair:
+            return tuple(words(self.sheet.table.name))
         return tuple(words(field.name)) or ("value",)
 
     def _role(self, reference: Reference) -> Noun:
         first = reference.fields[0]
         if len(reference.fields) > 1 or is_unnamed(first.name):
-            return self.sheet.noun if len(self.sheet.fields) == 2 else reference.entity.noun
+            return reference.entity.noun
         return role_words(first.name) or reference.entity.noun
 
     def _link(self, key: Reference, reference: Reference) -> View:
@@ -112,7 +117,9 @@ class Section:
         if noun == owner * 2:  # the rating of ratings
             noun = (*owner, "value")
         if attribute.kind != "flag":
-            name = self.names.predicate(noun, qualified(sheet.noun, self._own_words(field)), (*noun, "value"))
+            own = self._own_words(field)
+            choices = [own] if sheet.is_bare_pair else [noun, qualified(sheet.noun, own)]
+            name = self.names.predicate(*choices, (*noun, "value"), table=self._own_name(sheet.is_bare_pair))
             arguments.append((attribute.sql, self.names.type(noun)))
             return View(
                 name, attribute.kind, arguments, sheet.sql, [field], note=attribute.note, single=is_unique
@@ -121,14 +128,13 @@ class Section:
         own = flag_words(field.name) if not is_unnamed(field.name) else self._own_words(field)
         uses = sum(flag_words(f.name) == own for other in self.sheets for f in other.fields)
         short = [own] if is_state and uses <= 1 and len("".join(own)) > 1 else []
-        name = self.names.predicate(*short, qualified(owner, own))
-        if is_state and is_unique:
+        is_only = is_state and not sheet.entity and len(sheet.fields) == 2
+        name = self.names.predicate(*short, qualified(owner, own), table=self._own_name(is_only))
+        if is_unique:
             return View(name, "flag", arguments, sheet.sql, [field], attribute.sql, attribute.note)
         if is_state:  # Repeated rows may disagree.
             truth = f"MAX(CAST({attribute.sql} AS INTEGER)) = 1"
             return View(name, "flag", arguments, f"{sheet.sql} GROUP BY 1", [field], truth, attribute.note)
-        if is_unique:
-            return View(name, "flag", arguments, sheet.sql, [field], attribute.sql, attribute.note)
         rest = f"{sheet.sql} WHERE {attribute.sql}"
         return View(name, "flag", arguments, rest, [field], note="True if any of the rows says so")
 
@@ -210,7 +216,6 @@ class Section:
             return
         own = tuple(words(sheet.table.name))
         schema = tuple(words(sheet.table.schema or "has"))
-        alone = sum(other.table.name.lower() == sheet.table.name.lower() for other in self.sheets) == 1
-        name = self.names.predicate(own, (*schema, *own), table=sheet.table.name if alone else "")
+        name = self.names.predicate(own, (*schema, *own), table=self._own_name(True))
         fields = [f for reference in references for f in reference.fields]
         yield View(name, "relation", self._arguments(references), sheet.sql, fields)

@@ -77,8 +77,8 @@ def format_of(data: object) -> Format | None:
     if isinstance(data, Mapping) or is_frame(data):
         return "frames"
     raise InputError(
-        f"A {type(data).__module__}.{type(data).__name__} can't be read as data. Give a path, a postgresql:// "
-        'URL, a DuckDB, sqlite3 or psycopg 3 connection, or {"name": frame}.'
+        f"A {type(data).__module__}.{type(data).__name__} can't be read as data. Give a path, a "
+        'postgresql:// URL, a DuckDB, sqlite3 or psycopg 3 connection, or {"name": frame}.'
     )
 
 

@@ -10,8 +10,8 @@ from sqlmln.sources.drivers.csv_values import is_missing, is_number_or_date
 from sqlmln.sources.drivers.words import singular, words
 
 _COLUMN_WORDS = frozenset(
-    """id key code name type kind class label category value status title description text word tag date from to
-    source target src dst parent child subject object person people friend user customer item product
+    """id key code name type kind class label category value status title description text word tag date
+    from to source target src dst parent child subject object person people friend user customer item product
     truth world arg argument col column""".split()  # noqa: SIM905
 )
 
@@ -57,6 +57,30 @@ def has_header(layout: Layout, neighbours: Neighbours, *, expected: bool) -> boo
         "header that has a name such as id, name or person_id.",
         Place(str(layout.path), layout.line + 1),
     )
+
+
+def refuse_units_and_totals(layout: Layout, last: list[str]) -> None:
+    """Refuse a spreadsheet's row of units below the header, or of totals at the end: neither is a case."""
+    middle = layout.rows[2:-1]
+    numeric = [
+        i
+        for i in range(layout.width)
+        if (values := [row[i] for row in middle if not is_missing(row[i])])
+        and all(map(is_number_or_date, values))
+    ]
+    if not numeric:
+        return
+    second = layout.rows[1]
+    has_units = any(not is_missing(second[i]) for i in numeric) and not any(map(is_number_or_date, second))
+    if has_units and (not second[0] or second[0][0] in "(["):
+        raise InputError(
+            "the row below the header holds units, not data. Remove it.", Place(str(layout.path))
+        )
+    is_total = re.fullmatch(r"(grand |sub)?(totals?|sum):?", last[0], re.IGNORECASE)
+    if is_total and all(row[0] != last[0] for row in middle) and ("" in last or 0 in numeric):
+        raise InputError(
+            f"the last row, {last[0]}, holds totals, not data. Remove it.", Place(str(layout.path))
+        )
 
 
 def _is_column_name(cell: str, values: list[str], neighbours: Neighbours) -> bool:

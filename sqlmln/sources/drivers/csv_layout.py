@@ -22,7 +22,7 @@ class Layout:
     path: Path
     separator: str
     rows: list[list[str]]
-    """The first rows of the table, trimmed, its header among them. None is empty, and all are `width` long."""
+    """The table's first rows, trimmed, its header among them. None is empty, and all are `width` long."""
     line: int
     """How many lines stand above the table."""
     second_line: int
@@ -130,9 +130,10 @@ def _title_rows(records: list[_Record]) -> int:
                 return index
         elif record.cells[0].startswith("# ") and len(record.cells) != width:
             continue
-        elif len(record.cells) >= width - 1 and (record.filled > filled / 2 or _is_pandas_header(record)):
-            if len(record.cells) > 1:
-                return index
+        elif len(record.cells) >= max(2, width - 1) and (
+            record.filled > filled / 2 or _is_pandas_header(record)
+        ):
+            return index
     return 0
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import duckdb
 
 from sqlmln.errors import InputError, Place
+from sqlmln.sources.drivers.csv_header import refuse_units_and_totals
 from sqlmln.sources.drivers.csv_layout import Layout, open_csv
 from sqlmln.sources.drivers.csv_values import (
     DECIMAL_COMMA,
@@ -72,6 +73,9 @@ def load_csv(
         columns = [
             c for c, title, count in zip(columns, layout.rows[0], filled, strict=True) if title or count
         ]
+    last = connection.execute(f"FROM {raw} WHERE rowid = (SELECT max(rowid) FROM {raw})").fetchall()
+    if header and last:
+        refuse_units_and_totals(layout, [cell or "" for cell in last[0]])
     _rule_out_spellings(connection, raw, columns)
     _settle_by_other_columns(columns)
 
@@ -112,7 +116,8 @@ def _read_text(connection: duckdb.DuckDBPyConnection, table: str, layout: Layout
     def read(path: Path, skip: int) -> None:
         connection.execute(
             f"CREATE OR REPLACE TABLE {table} AS FROM (SELECT {trimmed} FROM read_csv("
-            f"{literal(glob.escape(str(path.absolute())))}, auto_detect = false, header = false, skip = {skip}, "
+            f"{literal(glob.escape(str(path.absolute())))}, auto_detect = false, header = false, "
+            f"skip = {skip}, "
             f"""delim = {literal(layout.separator)}, quote = '"', escape = '"', hive_partitioning = false, """
             f"columns = {{{types}}})) WHERE concat({', '.join(cells)}) <> ''"
         )

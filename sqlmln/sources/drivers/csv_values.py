@@ -31,6 +31,7 @@ class Spelling:
 # No leading zeros, and no more digits than the type holds: such text is a code.
 _WHOLE = r"(0|[1-9]\d{0,14})"
 _TIME = r"[ T]\d\d?:\d\d(:\d\d(\.\d+)?)?"
+_AMOUNT = rf"([$€£¥] ?)?({_WHOLE}(\.\d+)?|[1-9]\d{{0,2}}(,\d{{3}})+\.\d+)( ?[$€£¥%])?"
 _CLOCKS = (" %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _MONTH = "(?i:(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)"
 
@@ -65,6 +66,12 @@ SPELLINGS = (
         "DOUBLE",
         _grouped("[ '\u00a0\u202f]") + r"([.,]\d+)?",
         "replace(regexp_replace({}, '[^-0-9.,]', '', 'g'), ',', '.')",
+    ),
+    # Money, shares, and the minus signs of typographers and accountants.
+    Spelling(
+        "DOUBLE",
+        rf"[-−]?{_AMOUNT}|\({_AMOUNT}\)|{_AMOUNT}-",
+        "if(regexp_matches({}, '[-−(]'), '-', '') || regexp_replace({}, '[^0-9.]', '', 'g')",
     ),
     # Other spellings stay text, because a constant is its text.
     Spelling("BOOLEAN", "true|false"),

@@ -19,8 +19,8 @@ class FrameSource(ScratchSource):
         for name, frame in frames.items():
             if not isinstance(name, str) or not is_frame(frame):
                 raise InputError(
-                    f"{name!r} is a {type(frame).__name__}. Give each table as a name with a pandas, Polars or "
-                    "Arrow frame."
+                    f"{name!r} is a {type(frame).__name__}. Give each table as a name with a pandas, "
+                    "Polars or Arrow frame."
                 )
             if seen.setdefault(name.lower(), name) != name:
                 raise InputError(

@@ -15,8 +15,8 @@ from sqlmln.sources.drivers.source import Parameters, Row, Source, Table, litera
 
 # These end with the transaction. They make the server write and read literals as we do.
 SETTINGS = (
-    "SET LOCAL standard_conforming_strings = on; SET LOCAL datestyle = ISO; SET LOCAL extra_float_digits = 3; "
-    "SET LOCAL bytea_output = hex"
+    "SET LOCAL standard_conforming_strings = on; SET LOCAL datestyle = ISO; "
+    "SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex"
 )
 _TYPES = {
     "bool": "BOOLEAN",
@@ -139,7 +139,8 @@ def _load(
 ) -> None:
     texts = ", ".join(f"c{index}: 'VARCHAR'" for index in range(len(columns)))
     rows = (
-        f"read_csv({literal(str(path))}, auto_detect = false, header = false, columns = {{{texts}}}, delim = ',', "
+        f"read_csv({literal(str(path))}, auto_detect = false, header = false, columns = {{{texts}}}, "
+        "delim = ',', "
         r"""quote = '"', escape = '"', new_line = '\n', nullstr = '\N', allow_quoted_nulls = false)"""
     )
     values = []
@@ -158,7 +159,7 @@ def _load(
             value = f"TRY_CAST({value} AS DECIMAL({column.precision}, {column.scale}))"  # NaN becomes NULL.
         elif type_ == "numeric":  # It may be a key, which a double would round.
             [(digits, is_whole)] = connection.execute(
-                f"SELECT max(length({value})), bool_and(regexp_full_match({value}, '-?[0-9]+')) FROM {rows}"
+                f"SELECT max(length({value})), bool_and({value} ~ '-?[0-9]+') FROM {rows}"
             ).fetchall()
             whole = is_whole and (
                 "BIGINT" if digits <= 18 else "HUGEINT" if digits <= _WIDEST_DECIMAL else "VARCHAR"

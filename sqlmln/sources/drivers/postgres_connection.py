@@ -17,7 +17,11 @@ _CONNECT_SECONDS = 10
 
 def connect(url: str) -> Connection:
     settings = _settings(url)
-    defaults = {"connect_timeout": _CONNECT_SECONDS, "application_name": "sqlmln", "client_encoding": "UTF8"}
+    defaults: dict[str, Any] = {
+        "connect_timeout": _CONNECT_SECONDS,
+        "application_name": "sqlmln",
+        "client_encoding": "UTF8",
+    }
     try:
         return psycopg.connect(**(defaults | settings), autocommit=True)
     except psycopg.Error as error:

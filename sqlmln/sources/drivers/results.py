@@ -56,7 +56,7 @@ def write_table(rows: "pyarrow.Table", target: Any, name: str, *, replace: bool 
     except (duckdb.Error, sqlite3.Error, PermissionError) as error:
         cause = str(error).splitlines()[0].rstrip(".")
         raise InputError(
-            f"the table {name} can't be written: {cause}. Check the right to write there, or write to a file.",
+            f"the table {name} can't be written: {cause}. Check the right to write, or use a file.",
             place,
         ) from None
 

@@ -110,7 +110,7 @@ class Source(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
 
-    def _sql(self, select: exp.Query, parameters: Parameters | None) -> str:
+    def _sql(self, select: exp.Expr, parameters: Parameters | None) -> str:
         """The text of `select`, with each `:name` replaced by its value as a quoted literal.
 
         Literals serve every driver alike: PostgreSQL's COPY takes no bound parameters.

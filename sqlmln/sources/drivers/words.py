@@ -3,7 +3,7 @@
 import re
 
 _IRREGULAR = {"people": "person", "children": "child", "men": "man", "women": "woman", "indices": "index"}
-_SAME_IN_THE_SINGULAR = ("ss", "us", "is", "series", "species", "news", "ics", "gas", "alias")
+_SAME_IN_THE_SINGULAR = ("ss", "us", "is", "series", "species", "news", "ics", "gas", "has", "was", "alias")
 _ENDING_IN_IE = ("movies", "cookies", "calories", "zombies")
 
 

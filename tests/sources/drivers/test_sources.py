@@ -61,7 +61,7 @@ def test_every_source_gives_the_same_rows(kind, request):
         assert fetched(source, "SELECT count(*) FROM pair HAVING count(*) > :n", n="1") == [(2,)]
         assert fetched(source, "SELECT 1 -:n", n=-2) == [(3,)]
         with pytest.raises(InputError, match="--set n="):
-            fetched(source, "SELECT :n")
+            fetched(source, "SELECT 1 + :n")
         with pytest.raises(InputError, match="nope"):
             copied(source, 'SELECT "nope" FROM pair')
         with pytest.raises(InputError, match="Did you mean pair"):
@@ -80,7 +80,8 @@ def test_keys_and_views_are_listed(kind, request):
 @pytest.mark.parametrize("kind", ["duckdb", "postgres"])
 def test_other_schemas_and_rich_types(kind, request):
     key = uuid.UUID(int=5)
-    script = f"""CREATE SCHEMA s; CREATE TABLE s.t (u UUID, d DATE, m NUMERIC(6, 2), n NUMERIC(20), f BOOLEAN, b BYTEA);
+    script = f"""CREATE SCHEMA s;
+        CREATE TABLE s.t (u UUID, d DATE, m NUMERIC(6, 2), n NUMERIC(20), f BOOLEAN, b BYTEA);
         INSERT INTO s.t VALUES ('{key}', '2024-02-01', 1.10, 9007199254740993, true, 'ab')"""
     source = open_source(build(kind, script, request))
     assert [table.full_name for table in source.tables()] == ["s.t"]
@@ -223,7 +224,8 @@ def test_reading_duckdb_and_files_imports_no_frame_library(request):
 import sys, duckdb, sqlglot
 from sqlmln.sources.drivers import open_source
 for path in sys.argv[1:]:
-    open_source(path).copy(sqlglot.parse_one("SELECT * FROM pair WHERE a > :n"), {"n": 0}, duckdb.connect(), "t")
+    select = sqlglot.parse_one("SELECT * FROM pair WHERE a > :n")
+    open_source(path).copy(select, {"n": 0}, duckdb.connect(), "t")
 print({"pandas", "pyarrow"} & set(sys.modules))"""
     paths = [build(kind, PEOPLE, request) for kind in ("duckdb", "csv", "parquet")]
     assert subprocess.check_output([sys.executable, "-c", program, *paths], text=True) == "set()\n"
