@@ -144,6 +144,6 @@ def _loose(text: str) -> str:
     lower = text.strip().lower()
     if lower in ("false", "true"):
         return "1" if lower == "true" else "0"
-    if "." in text and number(text) is not None:
+    if "." in text and "e" not in lower and number(text) is not None:
         return text.strip().rstrip("0").removesuffix(".")
     return text

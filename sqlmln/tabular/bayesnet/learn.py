@@ -24,7 +24,7 @@ from sqlmln.tabular.table import BINS, MISSING, Coding, Table, open_table
 
 Search = Literal["auto", "hill-climb", "anneal", "none"]
 Score = Literal["bdeu", "bic", "k2"]
-MOST_COLUMNS = 5000
+MOST_COLUMNS = 2000
 
 
 def learn_bayesnet(

@@ -79,6 +79,12 @@ def test_a_noisy_parity_is_found_among_many_columns(group):
     assert any(parents_of(network, child) | {child} == {*group, "odd"} for child in (*group, "odd"))
 
 
+def test_a_sum_of_many_valued_columns_is_found():
+    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 12, (5000, 12))).add_prefix("c")
+    network = learn_bayesnet(frame.assign(c0=(frame.c4 + frame.c9) % 12))
+    assert len(network.arcs) == 2 and set().union(*network.arcs) == {"c0", "c4", "c9"}
+
+
 def test_rows_with_missing_values_are_all_used():
     truth = random_network(20, 2)
     whole = truth.sample(10_000).to_pandas()

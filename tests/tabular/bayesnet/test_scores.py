@@ -1,4 +1,5 @@
 import itertools
+import math
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,12 @@ def test_family_scores_equal_pgmpys(frame, kind):
     peer = scores.BDeu(frame, 3) if kind == "bdeu" else {"k2": scores.K2, "bic": scores.BIC}[kind](frame)
     names, chosen = list(frame.columns), families()[::5]
     expected = [peer.local_score(names[child], tuple(names[i] for i in own)) for child, own in chosen]
+    if kind == "k2":
+        # pgmpy 1.1 adds log Γ(values) for each configuration of the parents without rows, where K2 has 0.
+        for place, (child, own) in enumerate(chosen):
+            parents = frame.iloc[:, list(own)]
+            empty = parents.nunique().prod() - len(parents.drop_duplicates()) if own else 0
+            expected[place] -= empty * math.lgamma(frame[names[child]].nunique())
     assert scorer_of(frame, kind, 3).many(chosen) == pytest.approx(expected, abs=1e-6)
 
 
