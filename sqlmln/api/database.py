@@ -68,7 +68,7 @@ class Database:
     def count(self, formula: str, *, sample: float, seed: int = 0) -> Estimate: ...
 
     def count(self, formula: str, *, sample: float | None = None, seed: int = 0) -> int | Estimate:
-        """The true groundings of a formula: exactly, or estimated from a share `sample` of one table's rows."""
+        """The true groundings of a formula: exactly, or estimated from a `sample` of one table's rows."""
         whole = replace(parse_rule(formula, self.predicates), templates=())
         (count,) = self._counts(self.resolve(), [whole], sample, seed).counts
         if count.standard_error is None:

@@ -1,9 +1,12 @@
-"""Opening what the options name."""
+"""The options that say what to read, for every command that works on a database."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from sqlmln.cli.options import parameters
+from sqlmln.cli import options
 from sqlmln.errors import InputError
 from sqlmln.files import check_output
 
@@ -12,27 +15,37 @@ if TYPE_CHECKING:
     from sqlmln.api.mln import MLN
 
 
-def open_database(
-    data: list[str] | None,
-    models: list[Path] | None,
-    schema: Path | None,
-    settings: list[str] | None,
-    open_world: list[str] | None = None,
-    output: Path | None = None,
+def _connect(
+    data: options.Data = None,
+    models: options.Models = None,
+    schema: options.Schema = None,
+    settings: options.Parameters = None,
+    open_world: options.OpenWorld = None,
 ) -> "Database":
-    """Connect to the data, with the model as its `model`. An output that can't be written is refused first."""
     from sqlmln.api.database import connect
 
-    database = connect(
-        data or [],
-        model=models or None,
-        schema=schema,
-        parameters=parameters(settings),
-        open_world=open_world,
+    parameters = options.parameters(settings)
+    return connect(
+        data or [], model=models or None, schema=schema, parameters=parameters, open_world=open_world
     )
-    if output is not None:
-        check_output(output, database.inputs)
-    return database
+
+
+def on_database(command: Callable[..., object]) -> Callable[..., None]:
+    """Give a command, whose first parameter is the open database, the options that open it."""
+    shared = inspect.signature(_connect).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        with _connect(**{name: values.pop(name) for name in shared}) as database:
+            if isinstance(values.get("output"), Path):
+                check_output(values["output"], database.inputs)
+            command(database, **values)
+
+    parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*shared.values(), *own)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
 
 
 def model_of(database: "Database") -> "MLN":

@@ -10,6 +10,7 @@ from sqlmln.logic.model import Predicate, Rule
 from sqlmln.optimise import Choices, Floats, GaussianPrior, Optimum, maximise
 from sqlmln.optimise.curvature import variances
 from sqlmln.progress import Deadline, progress
+from sqlmln.statistics.arrays import Array
 from sqlmln.statistics.counter import Counter
 from sqlmln.statistics.counts import Constants, totals
 from sqlmln.statistics.flip_table import FlipTable
@@ -74,6 +75,6 @@ class PseudoLikelihood:
         return replace(optimum, standard_errors=np.sqrt(variances(curvature)))
 
     @property
-    def matters(self) -> Floats:
+    def matters(self) -> Array:
         """For each feature, whether its weight can change the objective."""
         return np.bincount(self.table.feature, minlength=self.table.features) > 0

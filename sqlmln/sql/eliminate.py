@@ -5,6 +5,7 @@ variables of `b`, and `Σ a − Σ a·b` where it doesn't.
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
 
 from sqlmln.errors import LimitError
 from sqlmln.logic.formula import Variable
@@ -14,13 +15,14 @@ from sqlmln.sql.algebra import (
     ZERO,
     Equal,
     Expression,
-    Leaf,
     Lookup,
+    Positive,
     Sum,
     add,
     assign,
     equal,
     multiply,
+    number,
     rename,
     variables_of,
     where_present,
@@ -37,7 +39,7 @@ Variables = Collection[Variable]
 
 
 class Eliminator:
-    """Makes the steps of sums. With `within`, its results are right only on that table's rows, and cheaper."""
+    """Makes the steps of sums. With `within`, results are cheaper, and right only on that table's rows."""
 
     def __init__(
         self, catalogue: Catalogue, within: Lookup | None = None, small_join: int = SMALL_JOIN
@@ -118,7 +120,7 @@ class Eliminator:
                 return self._sum(multiply([*rest, result]), [one for one in summed if one not in private])
 
         for factor in unbound or (loose if len(loose) <= _MOST_EXPANDED else []):
-            cases = _cases(factor, lookups)
+            cases = self._cases(factor, lookups)
             if cases is not None:
                 rest = list(factors)
                 rest.remove(factor)
@@ -128,6 +130,27 @@ class Eliminator:
         rest, private = _split(factors, bucket, summed)
         result = self._step(bucket, private)
         return self._sum(multiply([*rest, result]), [one for one in summed if one not in private])
+
+    def _cases(self, factor: Expression, joined: list[Lookup]) -> list[tuple[Expression, int]] | None:
+        """A factor as a signed sum of simpler ones, or None if the joined tables bind each of its own."""
+        if isinstance(factor, Sum):
+            return [(number(factor.constant), 1), *factor.terms.items()]
+        loose = [leaf for leaf in factor.leaves if leaf.variables and not _within_one(leaf.variables, joined)]
+        if not loose:
+            return None
+        widest = max(loose, key=lambda leaf: (isinstance(leaf, Equal), len(leaf.variables)))
+        alike = [leaf for leaf in loose if leaf.variables.keys() == widest.variables.keys()]
+        tables = [leaf for leaf in alike if isinstance(leaf, Lookup)]
+        for table in tables:
+            if table.table.total:
+                return [(table.present * factor, 1)]
+        if isinstance(widest, Equal) or len(tables) == 1:
+            present, with_rows = where_present(factor, widest)
+            without = assign(factor, widest, ZERO)
+        else:
+            present = self.catalogue.union([table.present for table in tables], list(widest.variables))
+            with_rows, without = factor, reduce(lambda rest, table: assign(rest, table, ZERO), tables, factor)
+        return [(without, 1), (present * (with_rows - without), 1)]
 
     def _cost(self, bucket: list[Expression]) -> float:
         return estimate.expected_rows(
@@ -154,15 +177,22 @@ def _components(factors: Iterable[Expression], summed: list[Variable]) -> list[l
 
 
 def _with_guards(factors: list[Expression], guards: list[Lookup]) -> list[Expression]:
-    """Copy in those tables from outside a sum that bind a value's keys, or cut down the pairs it would list."""
+    """Copy in the tables from outside a sum that bind its keys, or cut down the pairs that it would list."""
     variables = variables_of(factors).keys()
-    read = {leaf.present for factor in factors for leaf in factor.leaves if isinstance(leaf, Lookup)}
+    lookups = [factor for factor in factors if isinstance(factor, Lookup)]
     return factors + [
         guard
         for guard in guards
-        if guard in read
-        or (guard.variables.keys() <= variables and not _within_one(guard.variables, factors))
+        if guard.variables.keys() <= variables
+        and not _within_one(guard.variables, lookups)
+        and (not _within_one(guard.variables, factors) or _is_tested(guard.variables, factors))
     ]
+
+
+def _is_tested(variables: dict[Variable, None], factors: list[Expression]) -> bool:
+    """Whether a threshold reads a table over just these variables."""
+    tests = (factor for factor in factors if isinstance(factor, Positive))
+    return any(leaf.variables.keys() == variables.keys() for test in tests for leaf in test.leaves)
 
 
 def _within_one(variables: dict[Variable, None], factors: Iterable[Expression]) -> bool:
@@ -187,24 +217,3 @@ def _split(
     rest = [factor for factor in factors if factor not in bucket]
     shared = variables_of(rest)
     return rest, [variable for variable in summed if variable not in shared]
-
-
-def _cases(factor: Expression, joined: list[Lookup]) -> list[tuple[Expression, int]] | None:
-    """A factor as a signed sum of simpler ones, or None if all its tables are joined already."""
-    if isinstance(factor, Sum):
-        constant = [(add([], factor.constant), 1)] if factor.constant else []
-        return [*constant, *factor.terms.items()]
-    there = {lookup.present for lookup in joined}
-    leaves: list[Leaf] = [
-        leaf
-        for leaf in factor.leaves
-        if leaf.variables and (isinstance(leaf, Equal) or leaf.present not in there)
-    ]
-    if not leaves:
-        return None
-    leaf = max(leaves, key=lambda one: (isinstance(one, Equal), len(one.variables)))
-    present, with_leaf = where_present(factor, leaf)
-    if isinstance(leaf, Lookup) and leaf.table.total:
-        return [(present * with_leaf, 1)]
-    without = assign(factor, leaf, ZERO)
-    return [(without, 1), (present * (with_leaf - without), 1)]

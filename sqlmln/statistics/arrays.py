@@ -17,11 +17,10 @@ def positions(keys: Array, ordered: Array) -> Indices:
     return np.where(ordered[places] == keys, places, -1)
 
 
-def ranges(starts: Array, lengths: Array) -> Indices:
+def ranges(starts: Array, lengths: Indices) -> Indices:
     """The ranges from each start, of each length, one after another."""
-    return np.arange(lengths.sum(), dtype=np.intp) + np.repeat(
-        starts - (np.cumsum(lengths) - lengths), lengths
-    )
+    places: Indices = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return places + np.arange(len(places))
 
 
 def matches(left: Array, right: Array) -> tuple[Indices, Indices]:
@@ -34,7 +33,7 @@ def matches(left: Array, right: Array) -> tuple[Indices, Indices]:
 
 
 def add_up(keys: Array, values: Array) -> tuple[Indices, Array]:
-    """For each distinct key in order: one place that holds it, and the sum of its values, unless that is 0."""
+    """For each distinct key in order: one place that holds it, and its values' sum, unless that is 0."""
     if not len(keys):
         return np.zeros(0, dtype=np.intp), values
     order = np.argsort(keys, kind="stable")

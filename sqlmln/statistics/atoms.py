@@ -19,7 +19,7 @@ class _Groups:
 
     of_atom: Indices
     codes: Array
-    """Sorted. A code joins the group by all but the last argument with the last one's place in `last_keys`."""
+    """Sorted. A code joins the group by the earlier arguments with the last one's place in `last_keys`."""
     last_keys: Array
 
 
@@ -131,7 +131,7 @@ def _distinct(keys: Array) -> tuple[Array, Indices]:
 
 
 def _matching(table: Contents, arguments: Sequence[Argument]) -> tuple[Indices, dict[Variable, Array], Array]:
-    """The worlds, keys and values of the rows that fit the constants and repeated variables in `arguments`."""
+    """The worlds, keys and values of the rows that fit the constants and repeats in `arguments`."""
     keys: dict[Variable, Array] = {}
     fits = np.ones(len(table.world), dtype=bool)
     for argument, column in zip(arguments, table.keys, strict=True):

@@ -43,8 +43,8 @@ class Cells:
             return Field(self._column(leaf).astype(dtype))
         shape = [len(ranges[variable]) for variable in variables]
         table = np.zeros((math.prod(shape), len(self.world)), dtype=dtype)
-        for place, instance in enumerate(_instances(leaf, ranges)):
-            table[place] = self._column(instance)
+        for number, instance in enumerate(_instances(leaf, ranges)):
+            table[number] = self._column(instance)
         place, row = np.nonzero(table)
         places = dict(zip(variables, np.unravel_index(place, [max(size, 1) for size in shape]), strict=True))
         return Field(0, [Entries(row, places, table[place, row])])
@@ -122,9 +122,9 @@ def count_cells(counter: Counter, axes: Sequence[Lookup], leaves: Sequence[Leaf]
         results.append(Cells(world, counts.astype(exact), dict(zip(values, columns, strict=True))))
 
     parts = [reduce(Cells.times, results[: len(axes)])]
-    for (covered, touched, _), result in list(zip(queries, results, strict=True))[len(axes) :]:
-        whole = reduce(Cells.times, [results[axis] for axis in sorted(everything - covered)], result)
-        for dropped in _subsets(touched):
+    for (covered, required, _), counted in list(zip(queries, results, strict=True))[len(axes) :]:
+        whole = reduce(Cells.times, [results[axis] for axis in sorted(everything - covered)], counted)
+        for dropped in _subsets(required):
             parts.append(
                 whole.without([value for scope in dropped for value in scopes[scope]], (-1) ** len(dropped))
             )

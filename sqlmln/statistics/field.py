@@ -55,8 +55,11 @@ class Field:
 class Rows(Protocol):
     """Atoms, or classes of atoms that no table tells apart."""
 
-    world: Indices
-    multiplicity: Array
+    @property
+    def world(self) -> Indices: ...
+
+    @property
+    def multiplicity(self) -> Array: ...
 
     def leaf(self, leaf: Leaf, ranges: Ranges, dtype: DTypeLike) -> Field:
         """A table's value, or that of an equality of one pair."""
@@ -107,7 +110,7 @@ class Evaluator:
         return Field(dense, sparse)
 
     def _full(self, dense: Any) -> Array:
-        return np.full(self.size, dense, dtype=self.dtype) if np.ndim(dense) == 0 else dense  # type: ignore[no-any-return]
+        return np.full(self.size, dense, dtype=self.dtype) if np.ndim(dense) == 0 else dense
 
     def _times(self, left: Field, right: Field) -> Field:
         sparse = [self._joined(first, second) for first in left.sparse for second in right.sparse]

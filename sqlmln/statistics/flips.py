@@ -32,7 +32,7 @@ class Change:
 
 
 class Alternatives:
-    """The other values that some variables could take. Alternative `row × width + v` is a row's v-th value."""
+    """The other values that some variables could take. Number `row × width + v` is a row's v-th value."""
 
     def __init__(self, stratum: Stratum, rows: Rows, ranges: Ranges) -> None:
         self.stratum, self.ranges = stratum, ranges
@@ -70,7 +70,7 @@ class Alternatives:
 
 
 def describe(stratum: Stratum) -> list[Expression]:
-    """Whether a variable is scored, whether an atom is true and, for a block, whether its world has a value."""
+    """Whether a variable is scored, whether an atom is true and, for a block, whether a value exists."""
     planner, predicate = stratum.planner, stratum.predicate
     possible = [multiply(map(planner.catalogue.domain, stratum.values))] if predicate.exclusive else []
     parts = [stratum.condition, planner.true(predicate.name, atom_variables(predicate)), *possible]
@@ -108,7 +108,7 @@ def plan_change(stratum: Stratum, rule: Rule, first_feature: int | None = None) 
 def count_flips(
     counter: Counter, rules: Sequence[Rule], constants: Constants, strata: Sequence[Sequence[Stratum]]
 ) -> FlipTable:
-    """The flip table of the strata of each scored predicate. Each soft formula, `+` expanded, is a feature."""
+    """The flip table of each scored predicate's strata. Each soft formula, `+` expanded, is a feature."""
     ranges = template_ranges(counter, rules, constants)
     sizes = [0 if rule.hard else math.prod(len(ranges[one]) for one in rule.templates) for rule in rules]
     firsts = [None if rule.hard else sum(sizes[:place]) for place, rule in enumerate(rules)]

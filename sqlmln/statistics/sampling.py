@@ -85,7 +85,7 @@ class _Estimator:
         return count, variance
 
     def _anchor(self, expression: Expression, rate: float) -> Lookup | None:
-        """The table to sample: one that leaves nothing to count without it, large, and central to the join."""
+        """The table to sample: one without which nothing is left to count, large, and central."""
         lookups = [leaf for leaf in expression.leaves if isinstance(leaf, Lookup) and not leaf.valued]
         links = [lookup for lookup in lookups if len(lookup.variables) > 1]
 

@@ -1,21 +1,24 @@
 """`sqlmln count`, `violations` and `load`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
 from sqlmln.cli import options
-from sqlmln.cli.inputs import open_database
+from sqlmln.cli.inputs import on_database
 from sqlmln.cli.output import show
 from sqlmln.errors import InputError
+
+if TYPE_CHECKING:
+    from sqlmln.api.database import Database
 
 app = Typer()
 
 
 @app.command()
+@on_database
 def count(
-    data: options.Data = None,
-    models: options.Models = None,
+    database: "Database",
     formulas: Annotated[
         list[str] | None,
         Option("--formula", "-f", metavar="FORMULA", help="Count this instead of the model's."),
@@ -23,9 +26,6 @@ def count(
     sql: Annotated[
         bool, Option("--sql", help="Print the SQL, to run on the file that `load` writes.")
     ] = False,
-    schema: options.Schema = None,
-    settings: options.Parameters = None,
-    open_world: options.OpenWorld = None,
     split_clauses: options.SplitClauses = False,
     sample: options.Sample = None,
     seed: options.Seed = 0,
@@ -33,51 +33,42 @@ def count(
     as_json: options.Json = False,
 ) -> None:
     """Count the true groundings of formulas."""
-    if not (models or formulas):
+    if not (database.model or formulas):
         raise InputError("There is nothing to count. Give a model file with -m, or a formula with -f.")
     if sql and sample is not None:
         raise InputError("--sql prints the exact count. Leave out --sample.")
-    with open_database(data, models, schema, settings, open_world, output) as database:
-        if sql:
-            show(database.explain(formulas, split_clauses=split_clauses), as_json, output)
-        else:
-            show(
-                database.counts(formulas, sample=sample, seed=seed, split_clauses=split_clauses),
-                as_json,
-                output,
-            )
+    if sql:
+        show(database.explain(formulas, split_clauses=split_clauses), as_json, output)
+    else:
+        show(
+            database.counts(formulas, sample=sample, seed=seed, split_clauses=split_clauses),
+            as_json,
+            output,
+        )
 
 
 @app.command()
+@on_database
 def violations(
+    database: "Database",
     formula: Annotated[str, Option("--formula", "-f", metavar="FORMULA", help="The formula to check.")],
-    data: options.Data = None,
-    models: options.Models = None,
     limit: Annotated[int, Option(metavar="N", min=0, help="List no more than this many.")] = 100,
-    schema: options.Schema = None,
-    settings: options.Parameters = None,
-    open_world: options.OpenWorld = None,
     output: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
     """List the groundings at which a formula is false."""
-    with open_database(data, models, schema, settings, open_world, output) as database:
-        found = database.violations(formula, limit=limit)
-        show(found if as_json else found.display(most=None).text(), as_json, output)
+    found = database.violations(formula, limit=limit)
+    show(found if as_json else found.display(most=None).text(), as_json, output)
 
 
 @app.command()
+@on_database
 def load(
-    data: options.Data = None,
-    models: options.Models = None,
-    schema: options.Schema = None,
-    settings: options.Parameters = None,
-    open_world: options.OpenWorld = None,
+    database: "Database",
     output: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
     """Store the evidence as a DuckDB file, to query or to use as DATA."""
     if output is None:
         raise InputError("Name the file to write, as in -o evidence.duckdb.")
-    with open_database(data, models, schema, settings, open_world, output) as database:
-        show(database.save(output), as_json)
+    show(database.save(output), as_json)

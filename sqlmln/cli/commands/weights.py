@@ -1,32 +1,32 @@
 """`sqlmln learn-weights` and `score`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
 import sqlmln
 from sqlmln.cli import options
-from sqlmln.cli.inputs import model_of, open_database
+from sqlmln.cli.inputs import model_of, on_database
 from sqlmln.cli.output import show
 from sqlmln.defaults import PRIOR_SD
+
+if TYPE_CHECKING:
+    from sqlmln.api.database import Database
 
 app = Typer()
 
 
 @app.command("learn-weights")
+@on_database
 def learn_weights(
-    data: options.Data = None,
-    models: options.Models = None,
+    database: "Database",
     query: options.Query = None,
     method: Annotated[str, Option(metavar="NAME", help="What to maximise.")] = "pseudo-likelihood",
     prior_sd: options.PriorSd = PRIOR_SD,
     balance_predicates: options.BalancePredicates = False,
     no_unit_clauses: options.NoUnitClauses = False,
     iterations: options.Iterations = None,
-    schema: options.Schema = None,
-    settings: options.Parameters = None,
     for_view: options.For = None,
-    open_world: options.OpenWorld = None,
     split_clauses: options.SplitClauses = False,
     sample: options.Sample = None,
     seed: options.Seed = 0,
@@ -35,37 +35,33 @@ def learn_weights(
     as_json: options.Json = False,
 ) -> None:
     """Learn the weights of a model's formulas."""
-    with open_database(data, models, schema, settings, open_world, output) as database:
-        fit = sqlmln.learn_weights(
-            model_of(database),
-            database,
-            query=query,
-            for_view=for_view,
-            method=method,
-            prior_sd=prior_sd,
-            balance_predicates=balance_predicates,
-            unit_clauses=not no_unit_clauses,
-            split_clauses=split_clauses,
-            sample=sample,
-            seed=seed,
-            iterations=iterations,
-            time_limit=time_limit,
-        )
+    fit = sqlmln.learn_weights(
+        model_of(database),
+        database,
+        query=query,
+        for_view=for_view,
+        method=method,
+        prior_sd=prior_sd,
+        balance_predicates=balance_predicates,
+        unit_clauses=not no_unit_clauses,
+        split_clauses=split_clauses,
+        sample=sample,
+        seed=seed,
+        iterations=iterations,
+        time_limit=time_limit,
+    )
     if output is not None:
         fit.model.write(output)
     show(fit, as_json)
 
 
 @app.command()
+@on_database
 def score(
-    data: options.Data = None,
-    models: options.Models = None,
+    database: "Database",
     query: options.Query = None,
     balance_predicates: options.BalancePredicates = False,
-    schema: options.Schema = None,
-    settings: options.Parameters = None,
     for_view: options.For = None,
-    open_world: options.OpenWorld = None,
     split_clauses: options.SplitClauses = False,
     sample: options.Sample = None,
     seed: options.Seed = 0,
@@ -73,15 +69,14 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """Give the pseudo-log-likelihood of the data under a model."""
-    with open_database(data, models, schema, settings, open_world, output) as database:
-        result = sqlmln.score(
-            model_of(database),
-            database,
-            query=query,
-            for_view=for_view,
-            balance_predicates=balance_predicates,
-            split_clauses=split_clauses,
-            sample=sample,
-            seed=seed,
-        )
+    result = sqlmln.score(
+        model_of(database),
+        database,
+        query=query,
+        for_view=for_view,
+        balance_predicates=balance_predicates,
+        split_clauses=split_clauses,
+        sample=sample,
+        seed=seed,
+    )
     show(result, as_json, output)
