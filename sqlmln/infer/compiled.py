@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -13,6 +13,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., object])
 Seed = NDArray[np.uint64]
+
+# Numba compiles a callee anew for each literal constant and each width of integer, unless these hide them.
+as_int = cast(Callable[[Any], int], np.int64)
+as_bool = cast(Callable[[Any], bool], np.bool_)
 
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -51,7 +55,7 @@ def hashed(key: int) -> float:
 @step
 def uniform(seed: Seed) -> float:
     seed[0] += np.uint64(1)
-    return hashed(np.int64(seed[0]))  # type: ignore[arg-type]
+    return hashed(as_int(seed[0]))
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item], worth_it: bool = True) -> list[Result]:

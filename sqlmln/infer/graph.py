@@ -35,7 +35,7 @@ class UnsatisfiableError(InputError):
 
 def literal(node: ArrayLike, truth: ArrayLike = True) -> Integers:
     """The literals that say `node` has the value `truth`. Both broadcast."""
-    return 2 * np.asarray(node, np.int32) + ~np.asarray(truth, bool)
+    return np.asarray(2 * np.asarray(node, np.int32) + ~np.asarray(truth, bool))
 
 
 def offsets(lengths: ArrayLike) -> Integers:

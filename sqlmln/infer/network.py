@@ -24,7 +24,7 @@ TABLE_LIMIT_WHEN_ASKED = 2**26
 class Network:
     """Components, elimination orders and chains are made at first use, and serve every later call.
 
-    `table_limit` is the most entries in one table of exact inference; wider components are sampled or searched.
+    `table_limit` is the most entries in one table of exact inference; wider components are sampled.
     Without `rng`, a fixed seed is used. Hard formulas that cannot hold raise `UnsatisfiableError`.
     """
 
@@ -49,7 +49,7 @@ class Network:
         accuracy: float = 0.01,
         deadline: Deadline | None = None,
     ) -> Marginals:
-        """Each atom's probability. Sampling takes `samples`, or runs until the standard errors reach `accuracy`."""
+        """Each atom's probability, from `samples` samples or with standard errors of at most `accuracy`."""
         _check_choice(method, get_args(Method))
         _check_positive(samples=samples, accuracy=accuracy)
         weights, parts = self._checked(weights), self._partition(method)
@@ -99,7 +99,7 @@ class Network:
         covariance: Covariance = None,
         deadline: Deadline | None = None,
     ) -> Expectations:
-        """log Z, E[n] and Cov[n]: exact on narrow components, elsewhere from chains that persist between calls."""
+        """log Z, E[n] and Cov[n]: exact on narrow components, elsewhere from chains kept between calls."""
         _check_positive(samples=samples)
         weights, parts = self._checked(weights), self._partition("auto")
         terms = [solver.expectations(weights, covariance) for solver in parts.exact]

@@ -11,7 +11,7 @@ from sqlmln.infer.graph import Booleans, FactorGraph, Integers, offsets, take_ro
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """Its *variables* are the blocks, with a value for each atom, and the other atoms, with values 0 and 1."""
+    """Its *variables* are the blocks, with a value for each atom, and the other atoms, which are 0 or 1."""
 
     atoms: Integers
     """Each atom's number in the whole graph, or -1 for an auxiliary one. `factors` is alike."""

@@ -17,7 +17,6 @@ from sqlmln.progress import Deadline
 
 _CHAINS, _SMALL_CHAINS = 8, 16
 _FEWEST_RUNGS, _MOST_RUNGS = 8, 24
-_REPAIR_RATE = 0.25
 _WORK_PER_CALL = 2e7
 _THREADED_WORK = 2e5
 _NO_SUMS, _NO_RECORD = np.zeros(0), np.zeros((0, 0), bool)
@@ -42,7 +41,7 @@ class Chain:
         order = np.tile(np.arange(rungs), (part.component_count, 1))
         self._ladder = Ladder(np.array([[1, FORBIDDING]] * rungs), order, np.zeros(order.shape, complex))
         slice_weights = np.zeros(len(part.factors) * recipe.mc_sat, complex)
-        self.moves = Moves(_REPAIR_RATE * recipe.repairs, True, slice_weights)
+        self.moves = Moves(model.repair_rate * recipe.repairs, True, slice_weights)
         self.reweigh(model)
 
     @property

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from sqlmln.infer.compiled import kernel, step, uniform
+from sqlmln.infer.compiled import as_bool, as_int, kernel, step, uniform
 from sqlmln.infer.graph import Booleans, Integers
 from sqlmln.infer.sampling.gibbs import gibbs_sweep
 from sqlmln.infer.sampling.layout import (
@@ -71,7 +69,7 @@ def anneal(
         end = scratch.work[0] + work * _literal_count(layout, component)
         while scratch.work[0] <= end:
             progress.scores[component] += repair_moves(
-                layout, state, scratch, component, heat, rate, np.bool_(False)
+                layout, state, scratch, component, heat, rate, as_bool(False)
             )
             progress.scores[component] += gibbs_sweep(
                 layout, state, scratch, component, heat, scratch.shares[:0]
@@ -92,7 +90,7 @@ def maxwalksat(
 ) -> None:
     """Pick a factor that costs something, and change its best variable or, by chance, any one.
 
-    The agenda holds the factors that may be costly. One is checked, and dropped if it is not, when it is picked.
+    The agenda holds the factors that may be costly. One that is not is dropped when it is picked.
     """
     for component in range(len(progress.scores)):
         first, last = layout.components[component, FACTORS], layout.components[component + 1, FACTORS]
@@ -112,7 +110,7 @@ def maxwalksat(
                 if size == 0:
                     break
             slot = int(uniform(scratch.seed) * size)
-            factor = np.int64(agenda[slot])
+            factor = as_int(agenda[slot])
             scratch.work[0] += 4
             picks += 1
             if not _costs(layout.starts, layout.literals, state.truth, state.weights, factor, heat):
@@ -125,7 +123,7 @@ def maxwalksat(
             )
             if variable < 0:
                 continue
-            old, lowest = np.int64(state.values[variable]), 1 - layout.variables[variable, IS_BLOCK]
+            old, lowest = as_int(state.values[variable]), 1 - layout.variables[variable, IS_BLOCK]
             progress.scores[component] += assign(layout, state, scratch, variable, value)
             for flipped in (value, old):
                 atom = layout.variables[variable, FIRST_ATOM] + max(flipped - lowest, 0)

@@ -13,14 +13,14 @@ from sqlmln.infer.sampling.model import Model
 from sqlmln.progress import Deadline
 
 # Work is counted in visits to a literal. A deadline takes the place of the upper bound.
-_LEAST_WORK, _MOST_WORK, _MOST_WORK_PER_LITERAL = 1e8, 6e9, 2e6
-_LEAST_STEPS, _FIRST_STEPS, _PLENTY_OF_STEPS = 30, 6, 3_000
+_LEAST_WORK, _MOST_WORK = 3e7, 5e9
+_LEAST_STEPS, _FIRST_STEPS, _PLENTY_OF_STEPS = 30, 6, 1_500
 # Rounds grow, and the oldest are dropped, so that the burn-in is always about a sixth of the run.
 _GROWTH, _ROUNDS_KEPT = 1.4, 5
 _STEPS_BEFORE_TEMPERING, _MOST_LITERALS_TEMPERED = 2_000, 300_000
 # The largest variance between the chains' estimates of one atom, as a share of the atom's own: R̂ ≈ 1.05.
 _MOST_DISAGREEMENT = 0.1
-_ATOMS_PER_OUTLIER = 10_000
+_ATOMS_PER_OUTLIER, _FEW_ATOMS = 10_000, 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,22 +101,27 @@ def _run_for(model: Model, chains: Chains, steps: int, deadline: Deadline) -> Es
 def _run_until(
     model: Model, chains: Chains, accuracy: float, deadline: Deadline, stop_if_stuck: bool
 ) -> Estimate:
-    most_work = min(_MOST_WORK, _MOST_WORK_PER_LITERAL * model.size)
-    steps = int(np.clip(_LEAST_WORK / 100 / model.size, _FIRST_STEPS, 100))
+    steps = int(np.clip(_LEAST_WORK / 30 / model.size, _FIRST_STEPS, 100))
     chains.cool(model, steps * (4 if model.is_stiff else 1), deadline)
     chains.burn_in(np.ones(steps), deadline)
+    # The largest of many estimated errors overstates the true one. A few give no such margin, so aim lower.
+    target = accuracy / 2 if len(model.part.atoms) < _FEW_ATOMS else accuracy
+    earlier_spread = math.inf
     rounds: deque[tuple[int, Floats]] = deque(maxlen=_ROUNDS_KEPT)
     while True:
         rounds.append(chains.gather(steps, len(model.part.atoms), deadline))
         kept = sum(taken for taken, _ in rounds)
         estimate = Estimate(np.asarray(sum(sums for _, sums in rounds)) / kept, kept)
         is_long_enough = kept >= _PLENTY_OF_STEPS or (kept >= _LEAST_STEPS and chains.work >= _LEAST_WORK)
-        if deadline.passed or (is_long_enough and estimate.error <= accuracy):
+        # Two rounds must agree, or the run would stop at the first error that is small by luck.
+        spread = estimate.error * math.sqrt(kept)
+        error, earlier_spread = max(spread, earlier_spread) / math.sqrt(kept), spread
+        if deadline.passed or (is_long_enough and error <= target):
             return estimate
-        is_late = chains.steps >= _STEPS_BEFORE_TEMPERING or chains.work >= most_work
+        is_late = chains.steps >= _STEPS_BEFORE_TEMPERING or chains.work >= _MOST_WORK
         if stop_if_stuck and is_late and not estimate.is_mixed:
             return estimate
-        if is_long_enough and chains.work >= most_work and deadline.remaining == math.inf:
+        if is_long_enough and chains.work >= _MOST_WORK and deadline.remaining == math.inf:
             return estimate
         steps = math.ceil(steps * _GROWTH)
 

@@ -2,9 +2,7 @@
 
 import math
 
-import numpy as np
-
-from sqlmln.infer.compiled import step, uniform
+from sqlmln.infer.compiled import as_int, step, uniform
 from sqlmln.infer.graph import Floats
 from sqlmln.infer.sampling.layout import (
     CARDINALITY,
@@ -46,14 +44,14 @@ def gibbs_sweep(
             if len(sums):
                 sums[first] += probability
             if (uniform(scratch.seed) < probability) != old:
-                change += assign(layout, state, scratch, variable, np.int64(1 - old))
+                change += assign(layout, state, scratch, variable, as_int(1 - old))
             continue
         else:
             change += assign(layout, state, scratch, variable, NO_VALUE)
             for value in range(count):
                 gains[value] = state.fields[first + value]
 
-        best, total = np.int64(old), 0.0
+        best, total = as_int(old), 0.0
         for value in range(count):
             if priced(gains[value] - gains[best], heat) > 0:
                 best = value

@@ -11,6 +11,7 @@ from sqlmln.infer.sampling.layout import Layout, Scores
 
 _STRONG_WEIGHT = 2.0
 _SMALL_LITERALS = 3_000
+_MOST_REPAIRS, _REPAIR_VISITS = 0.25, 2.0
 _FACTORS_LOOKED_AT = 5_000
 
 
@@ -28,6 +29,12 @@ class Model:
     def is_small(self) -> bool:
         """Whether it costs little to spare no effort."""
         return self.size <= _SMALL_LITERALS
+
+    @property
+    def repair_rate(self) -> float:
+        """Repair moves for each variable in a sweep. They cost more in dense parts, which get fewer."""
+        degree = self.size / len(self.part.atoms)
+        return _MOST_REPAIRS if self.is_small else min(_MOST_REPAIRS, _REPAIR_VISITS / degree)
 
     @cached_property
     def has_hard_factors(self) -> bool:

@@ -5,9 +5,7 @@ It swaps the true atom of an "at most one" group, and turns over atoms that an e
 
 import math
 
-import numpy as np
-
-from sqlmln.infer.compiled import hashed, step, uniform
+from sqlmln.infer.compiled import as_int, hashed, step, uniform
 from sqlmln.infer.graph import Booleans, Integers
 from sqlmln.infer.sampling.layout import (
     CARDINALITY,
@@ -34,8 +32,8 @@ def repair_moves(
     """Try `rate` moves for each variable, and return the change in score.
 
     Given its random key, threshold and size, a cascade is a function of the state and the first change. So if
-    undoing one of its changes, picked at random, cascades exactly back, the two moves are each other's reverse,
-    and Metropolis-Hastings keeps the distribution. A search need not check that.
+    undoing one of its changes, picked at random, cascades exactly back, the two moves are each other's
+    reverse, and Metropolis-Hastings keeps the distribution. A search need not check that.
     """
     first = layout.components[component, VARIABLES]
     count = layout.components[component + 1, VARIABLES] - first
@@ -48,11 +46,11 @@ def repair_moves(
         value = (state.values[variable] + 1 + int(uniform(seed) * choices)) % (choices + 1)
         threshold = math.exp(_LOG_THRESHOLD_RANGE * uniform(seed))
         rule = (int(uniform(seed) * 2.0**52), threshold, _USUAL_SIZE / uniform(seed))
-        size, change = _cascade(layout, state, scratch, heat, rule, variable, value, np.int64(0))
+        size, change = _cascade(layout, state, scratch, heat, rule, variable, value, as_int(0))
         back = int(uniform(seed) * size)
         odds = choices / (layout.variables[trail[back, 0], CARDINALITY] - 1) if reversible else 1.0
         is_accepted = math.log(uniform(seed) / odds) < priced(change, heat)
-        if is_accepted and reversible and size > 1:
+        if is_accepted and reversible:
             end, _ = _cascade(layout, state, scratch, heat, rule, trail[back, 0], trail[back, 1], size)
             is_accepted = end == 2 * size
             for row in range(size):
@@ -78,7 +76,7 @@ def _cascade(
     value: int,
     begin: int,
 ) -> tuple[int, complex]:
-    """Make the changes, each variable at most once. List them in the trail from `begin`, and return the end."""
+    """Change each variable at most once. List the changes in the trail from `begin`, and return the end."""
     key, threshold, most = rule
     trail = scratch.trail
     trail[begin, 0], trail[begin, 1], trail[begin, 2] = variable, state.values[variable], value
@@ -122,7 +120,7 @@ def _cascade(
 def is_costly(
     truth: Booleans, counters: Integers, atom: int, sign: int, partner: int, weight: float, threshold: float
 ) -> bool:
-    """Whether the factor of an atom's occurrence loses over `threshold`, in a way that other atoms can mend."""
+    """Whether an occurrence's factor loses over `threshold`, in a way that other atoms can mend."""
     if abs(weight) <= threshold or truth[atom] == sign:
         return False
     is_true = truth[partner >> 1] != partner & 1 if partner >= 0 else counters[~partner, 0] == 0

@@ -14,13 +14,12 @@ from sqlmln.infer.sampling.model import Model
 from sqlmln.progress import Deadline
 
 # Work is counted in visits to a literal, which take a few nanoseconds each.
-_SEARCH_WORK = 1.5e8
+_SEARCH_WORK = 1e8
 _MOST_WORK_PER_LITERAL = 20_000
-_WARM_SHARE = 0.015
+_WARM_SHARE = 0.01
 _WALKSAT_SHARE = 0.05
 _STAGES, _WARM_STAGES = 40, 6
 _RUNS, _SMALL_RUNS = 2, 8
-_REPAIR_RATE = 0.5
 _POLISH_ROUNDS = 30
 _SATISFY_WORK, _SATISFY_ROUNDS = 2e7, 30
 _THREADED_SIZE = 500
@@ -47,7 +46,7 @@ class Run:
         self._state.values[:] = self.progress.best_values
         restart(self._layout, self._state, self.progress)
 
-    def anneal(self, heat: Heat, work: float, rate: float = _REPAIR_RATE) -> None:
+    def anneal(self, heat: Heat, work: float, rate: float) -> None:
         anneal(self._layout, self._state, self._scratch, self.progress, heat, rate, work / self._model.size)
 
     def walk(self, heat: Heat, work: float) -> None:
@@ -79,7 +78,7 @@ def feasible_values(model: Model, start: Integers, rng: np.random.Generator, dea
     """Values near `start` that satisfy the hard factors."""
     if not model.has_hard_factors:
         return start
-    run = Run(replace(model, weights=1j * model.weights.imag), start, rng)
+    run = Run(replace(model, weights=model.weights - model.weights.real), start, rng)
     run.satisfy(deadline)
     if not run.is_feasible:
         component = int(run.progress.best_scores.imag.argmax())
@@ -104,6 +103,8 @@ def best_values(
     # A broken hard factor is cheap at first, so that the walk can cross between solutions.
     last_penalty = 30 + (model.largest_pull / temperatures[-1] if model.has_hard_factors else 0)
     penalties = np.geomspace(1, last_penalty, len(temperatures))
+    # Where one sweep a stage already spends the work, little is left for repair moves.
+    rate = 2 * model.repair_rate * min(1, work / len(temperatures) / model.size / 2)
     start = feasible_values(model, start, rng, deadline)
     runs = [Run(model, start, rng) for _ in range(_SMALL_RUNS if model.is_small else _RUNS)]
 
@@ -118,12 +119,13 @@ def best_values(
                     Run.anneal,
                     heat=Heat(1 / float(temperature), float(penalty)),
                     work=work / len(temperatures),
+                    rate=rate,
                 )
             )
     if not deadline.passed:
         greed = Heat(100 / model.small_weight, 1e4 * model.largest_weight / model.small_weight)
         together(partial(Run.walk, heat=greed, work=work * _WALKSAT_SHARE))
-    together(lambda run: run.polish(deadline, _REPAIR_RATE))
+    together(lambda run: run.polish(deadline, rate))
 
     winners = np.argmax([run.progress.best_scores.real for run in runs], axis=0)
     winners = np.repeat(winners, np.diff(model.part.component_variables))

@@ -1,8 +1,6 @@
 """Keeping a state's fields and counters in step with its values."""
 
-import numpy as np
-
-from sqlmln.infer.compiled import step
+from sqlmln.infer.compiled import as_int, step
 from sqlmln.infer.sampling.layout import (
     CARDINALITY,
     FACTORS,
@@ -15,7 +13,7 @@ from sqlmln.infer.sampling.layout import (
     State,
 )
 
-NO_VALUE = np.int64(-1)
+NO_VALUE = as_int(-1)
 """A block's value while none of its atoms is true, which it is only within a move."""
 
 _WORK_OF_A_CALL = 16
@@ -67,7 +65,7 @@ def refresh(layout: Layout, state: State, component: int) -> complex:
 @step
 def assign(layout: Layout, state: State, scratch: Scratch, variable: int, value: int) -> complex:
     """Give a variable a value, flip its atoms and the gates above them, and return the change in score."""
-    old, lowest = np.int64(state.values[variable]), 1 - layout.variables[variable, IS_BLOCK]
+    old, lowest = as_int(state.values[variable]), 1 - layout.variables[variable, IS_BLOCK]
     state.values[variable] = value
     height, change = 0, 0j
     for flipped in (value, old):

@@ -3,9 +3,7 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from sqlmln.infer.compiled import kernel, step, uniform
+from sqlmln.infer.compiled import as_bool, kernel, step, uniform
 from sqlmln.infer.graph import Booleans, Floats, Integers
 from sqlmln.infer.sampling.gibbs import gibbs_sweep
 from sqlmln.infer.sampling.layout import (
@@ -71,8 +69,8 @@ def advance(
                     scores[replica] = _mc_sat_step(
                         layout, state, scratch, component, heat.beta, moves.slice_weights
                     )
-                rate = moves.repair_rate
-                scores[replica] += repair_moves(layout, state, scratch, component, heat, rate, np.bool_(True))
+                rate = moves.repair_rate * (rung < 2)  # Warmer replicas get along by single changes.
+                scores[replica] += repair_moves(layout, state, scratch, component, heat, rate, as_bool(True))
                 if moves.gibbs:
                     own_sums = sums[: len(sums) * (rung == 0)]
                     scores[replica] += gibbs_sweep(layout, state, scratch, component, heat, own_sums)
@@ -128,7 +126,7 @@ def _mc_sat_step(
         Heat(1.0, FORBIDDING),
     )
     refresh(layout, sliced, component)
-    repair_moves(layout, sliced, scratch, component, heat, 0.5, np.bool_(True))
+    repair_moves(layout, sliced, scratch, component, heat, 0.5, as_bool(True))
     gibbs_sweep(layout, sliced, scratch, component, heat, scratch.shares[:0])
     return refresh(layout, state, component)
 
