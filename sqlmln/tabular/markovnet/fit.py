@@ -1,0 +1,104 @@
+"""Fitting the weights of given features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from sqlmln.optimise import Floats, Optimum, maximise, maximise_sampled
+from sqlmln.optimise.ascent import MOST_WEIGHTS_WITH_ERRORS
+from sqlmln.optimise.objective import INTERRUPTED, OUT_OF_TIME
+from sqlmln.tabular.markovnet.features import Feature
+from sqlmln.tabular.markovnet.likelihood import Likelihood, SampledLikelihood
+from sqlmln.tabular.markovnet.problem import Problem
+from sqlmln.tabular.markovnet.pseudo import PseudoLikelihood
+
+MarkovMethod = Literal["auto", "likelihood", "pseudo-likelihood"]
+
+_MOST_EM_ROUNDS = 100
+_TURNS = 5
+_LAST_DRAWS = 3
+
+
+@dataclass(frozen=True)
+class Training:
+    method: str
+    rows: int
+    objective: float | None
+    """With the prior. None if it was sampled."""
+    converged: bool
+    notes: Sequence[str]
+
+
+def fit_weights(
+    problem: Problem, features: Sequence[Feature], method: MarkovMethod, start: Floats | None = None
+) -> tuple[Floats, Training]:
+    """`auto` is the likelihood where that is exact, and otherwise the pseudo-likelihood."""
+    prior, total = problem.prior(features), round(problem.rows.counts.sum())
+    likelihood = (
+        None if method == "pseudo-likelihood" else Likelihood(problem.rows, features, problem.modelled)
+    )
+    if likelihood and likelihood.is_exact:
+        fit = _maximise(problem, likelihood, features, start)
+        return fit.weights, Training("likelihood", total, fit.objective, fit.converged, [fit.reason])
+    fit = _fit_pseudo(problem, features, start)
+    if not likelihood or method == "auto" or fit.reason in (INTERRUPTED, OUT_OF_TIME):
+        return fit.weights, Training("pseudo-likelihood", total, fit.objective, fit.converged, [fit.reason])
+    sampled = maximise_sampled(
+        SampledLikelihood(likelihood, problem.rng),
+        prior,
+        fit.weights,
+        samples=2_000,
+        most_samples=min(200_000, 10 * total),
+        tolerance=0.3,
+        deadline=problem.deadline,
+        report=problem.report,
+    )
+    return sampled.weights, Training("sampled likelihood", total, None, sampled.converged, [sampled.reason])
+
+
+def _fit_pseudo(problem: Problem, features: Sequence[Feature], start: Floats | None) -> Optimum:
+    """With missing values this is stochastic EM, which has settled once its moves keep turning back."""
+
+    def refit(weights: Floats, draws: int) -> Optimum:
+        objective = PseudoLikelihood(problem.filled(features, weights, draws), features, problem.modelled)
+        return _maximise(problem, objective, features, weights)
+
+    fit = refit(np.zeros(len(features)) if start is None else start, 1)
+    if not problem.rows.incomplete.any():
+        return fit
+    move, turns = np.zeros(len(features)), 0
+    for rounds in range(1, _MOST_EM_ROUNDS + 1):
+        if fit.reason in (INTERRUPTED, OUT_OF_TIME):
+            return fit
+        last = fit
+        try:
+            fit = refit(last.weights, _LAST_DRAWS if turns == _TURNS else 1)
+        except KeyboardInterrupt:
+            return replace(last, converged=False, reason=INTERRUPTED)
+        if turns == _TURNS:
+            return replace(fit, reason=f"{fit.reason} Missing values took {rounds} rounds of EM.")
+        turns += bool(rounds > 1 and move @ (fit.weights - last.weights) <= 0)
+        move = fit.weights - last.weights
+    return replace(
+        fit, converged=False, reason="Not converged: too many values are missing for EM to settle."
+    )
+
+
+def _maximise(
+    problem: Problem,
+    objective: Likelihood | PseudoLikelihood,
+    features: Sequence[Feature],
+    start: Floats | None,
+) -> Optimum:
+    return maximise(
+        objective,
+        problem.prior(features),
+        start,
+        # Nested conjunctions are so alike that Newton wins for as long as its matrix is affordable.
+        method="newton" if len(features) <= MOST_WEIGHTS_WITH_ERRORS else "lbfgs",
+        standard_errors=False,
+        deadline=problem.deadline,
+        report=problem.report,
+    )
