@@ -27,8 +27,8 @@ def inspect(
 ) -> Draft:
     """Draft a schema file for a database, a folder of files, or frames.
 
-    Where the predicates are already given, by `schema`, by `model` files, or because `data` is evidence text or a
-    loaded file, they are listed with their facts instead.
+    Where the predicates are already given, by `schema`, by `model` files, or because `data` is evidence
+    text or a loaded file, they are listed with their facts instead.
     """
     with closing(Data([data], schema, parameters)) as original:
         opened = original

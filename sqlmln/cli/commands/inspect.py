@@ -18,7 +18,8 @@ def inspect(
         str,
         Argument(
             metavar="DATA",
-            help="A DuckDB or SQLite file, a postgresql:// URL, a folder of CSV or Parquet files, or evidence text.",
+            help="A DuckDB or SQLite file, a postgresql:// URL, a folder of CSV or Parquet files, "
+            "or evidence text.",
         ),
     ],
     output: options.Output = None,

@@ -6,9 +6,9 @@ from sqlmln.errors import InputError, Place
 from sqlmln.sources.draft import text
 from sqlmln.sources.draft.keys import find_keys
 from sqlmln.sources.draft.names import Names, looks_like_key
-from sqlmln.sources.draft.outline import Entity, Sheet
+from sqlmln.sources.draft.outline import Entity, Sheet, View
 from sqlmln.sources.draft.result import Draft, DraftPredicate, DraftTable, LeftOut
-from sqlmln.sources.draft.views import Section, View
+from sqlmln.sources.draft.views import Section
 from sqlmln.sources.draft.writer import Writer
 from sqlmln.sources.drivers.source import Source
 from sqlmln.sources.drivers.words import words
@@ -23,8 +23,7 @@ def draft_schema(source: Source) -> Draft:
         names = Names(sheet.table.name for sheet in sheets)
         _name_types(sheets, names)
 
-        parts, predicates, tables = [text.PREFACE], [], []
-        # Tables that list entities come first, because their views read the others.
+        sections, predicates, tables = {}, [], []
         for sheet in sorted(sheets, key=lambda sheet: not sheet.entity):
             section = Section(sheet, sheets, names)
             views = section.views()
@@ -34,7 +33,9 @@ def draft_schema(source: Source) -> Draft:
             )
             left_out += [LeftOut(table.full_name, field.name, reason) for field, reason in section.left_out]
             predicates += [_count(writer, view) for view in views]
-            parts.append(_section_text(section, views))
+            sections[sheet] = _section_text(section, views)
+    # Tables that list entities come first: their views read other tables, which later views may hide.
+    parts = [text.PREFACE, *(sections[sheet] for sheet in sorted(sheets, key=lambda sheet: not sheet.entity))]
     parts += [text.comment(f"Left out: {item.table}: {item.reason}.") for item in left_out if not item.column]
     tables.sort(key=lambda table: table.name.lower())
     return Draft("\n\n\n".join(parts) + "\n", tuple(predicates), tuple(tables), tuple(left_out))

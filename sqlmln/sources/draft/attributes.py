@@ -14,11 +14,12 @@ _FEW_VALUES = 50
 _MOST_VALUES = 1000
 _FEW_CODES = 12
 _CODES = KEY_WORDS - vocabulary("no nr num number") | vocabulary(
-    "type kind status state class category group segment region district zone zip postcode zipcode label cluster"
+    "type kind status state class category group segment region district zone zip postcode zipcode "
+    "label cluster"
 )
 _AMOUNTS = vocabulary(
-    "n num count total amount quantity qty price cost fee charge salary income balance revenue age size length "
-    "weight height duration tenure day hour minute second"
+    "n num count total amount quantity qty price cost fee charge salary income balance revenue age size "
+    "length weight height duration tenure day hour minute second"
 )
 _PERSONAL = vocabulary(
     "email phone fax mobile address street password ssn surname firstname lastname forename"

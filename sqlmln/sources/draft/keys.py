@@ -6,7 +6,7 @@ from sqlmln.sources.draft.links import add_inferred_links
 from sqlmln.sources.draft.names import Noun, ends_with, is_unnamed, looks_like_key, vocabulary
 from sqlmln.sources.draft.outline import Entity, Field, Reference, Sheet
 
-_PLAIN_KEYS = vocabulary("name title label index row idx")
+_PLAIN_KEYS = vocabulary("name title label index row idx sku isbn asin vin serial email username login slug")
 _NEARLY_UNIQUE = 0.8
 
 

@@ -8,8 +8,8 @@ from sqlmln.sources.drivers.words import singular, words
 
 # Names that point at a row of the same table, at people, and at either end of a link.
 _SELF_ROLES = vocabulary(
-    "parent manager mgr boss supervisor report referrer referred inviter invited mentor advisor adviser spouse "
-    "mother father partner previous prev next reply"
+    "parent manager mgr boss supervisor report referrer referred inviter invited mentor advisor adviser "
+    "spouse mother father partner previous prev next reply"
 )
 _STAFF_ROLES = vocabulary("rep agent manager mgr assignee assigned handler salesperson head lead approver")
 _PERSON_ROLES = (
@@ -95,10 +95,9 @@ def _abbreviates(field: Field, noun: tuple[str, ...]) -> bool:
 
 
 def _is_about(sheet: Sheet, parent: Sheet) -> bool:
-    return (
-        sheet is parent
-        or ((not sheet.key or sheet.key.inferred or bool(sheet.references))
-        and any(ends_with(field.noun, parent.noun) for field in sheet.fields[:1]))
+    return sheet is parent or (
+        (not sheet.key or sheet.key.inferred or bool(sheet.references))
+        and any(ends_with(field.noun, parent.noun) for field in sheet.fields[:1])
     )
 
 

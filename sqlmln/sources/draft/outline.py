@@ -1,5 +1,6 @@
 """The tables as a draft sees them: what each row is, and what it refers to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -116,8 +117,25 @@ class Sheet:
         return found if len(found) == len(names) else ()
 
 
+@dataclass(frozen=True)
+class View:
+    """A predicate as it is drafted."""
+
+    name: str
+    kind: str
+    arguments: Sequence[tuple[str, str]]
+    """The SQL and the type of each."""
+    rest: str
+    """The SELECT from the word after FROM."""
+    fields: Sequence[Field]
+    truth: str | None = None
+    note: str = ""
+    single: bool = False
+    """Whether the last argument is meant to have one value for the others."""
+
+
 def key_sql(reference: Reference, sheet: Sheet, prefix: str = "") -> str:
-    """SQL for the constant that `reference` names in a row of `sheet`, whose alias and dot are `prefix`."""
+    """SQL for the constant that `reference` names in a row of `sheet`. `prefix` is its alias and a dot."""
     writer, fields, parent = sheet.writer, reference.fields, reference.entity.sheet
     if not fields:
         return _row_number(sheet)

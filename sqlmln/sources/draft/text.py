@@ -4,8 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable
 
-from sqlmln.sources.draft.outline import Sheet, key_sql
-from sqlmln.sources.draft.views import View
+from sqlmln.sources.draft.outline import Sheet, View, key_sql
 from sqlmln.sources.draft.writer import Writer
 
 _WIDTH = 110

@@ -1,38 +1,22 @@
 """The views that one table gives."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import combinations
+from dataclasses import dataclass, field
+from itertools import combinations, islice
 
 from sqlmln.sources.draft.attributes import Attribute, read_attribute
-from sqlmln.sources.draft.bins import binned, find_edges
-from sqlmln.sources.draft.names import Names, Noun, ends_with, flag_words, is_unnamed, qualified, role_words
-from sqlmln.sources.draft.outline import Field, Reference, Sheet, key_kind, key_sql
-from sqlmln.sources.draft.sketch import sketch_numbers
+from sqlmln.sources.draft.joins import child_counts, through_events
+from sqlmln.sources.draft.names import Names, Noun, flag_words, is_unnamed, qualified, role_words
+from sqlmln.sources.draft.outline import Field, Reference, Sheet, View, key_sql
 from sqlmln.sources.drivers.words import words
 
 _MOST_ARGUMENTS = 3
-
-
-@dataclass(frozen=True)
-class View:
-    name: str
-    kind: str
-    arguments: Sequence[tuple[str, str]]
-    """The SQL and the type of each."""
-    rest: str
-    """The SELECT from the word after FROM."""
-    fields: Sequence[Field]
-    truth: str | None = None
-    note: str = ""
-    single: bool = False
-    """Whether the last argument is meant to have one value for the others."""
+_MOST_PAIRS = 6
 
 
 @dataclass
 class Section:
-    """Drafts the views of one table. A view that takes the table's name comes last, so that it hides nothing."""
+    """Drafts one table's views. A view that takes the table's name comes last, so that it hides nothing."""
 
     sheet: Sheet
     sheets: list[Sheet]
@@ -56,8 +40,10 @@ class Section:
         if not key and not is_unique and len(sheet.references) > 2:
             subjects = subjects[:1]
         views += [self._attribute(subjects, f, attribute, is_unique) for f, attribute in usable.items()]
-        views += self._counts() if sheet.entity and key and key.fields else []
-        views += self._shortcuts() if is_leaf else []
+        views += (
+            child_counts(sheet, self._children(), self.names) if sheet.entity and key and key.fields else []
+        )
+        views += (*self._pairs(), *through_events(sheet, self.names)) if is_leaf else []
         return views + list(self._relations(has_others=bool(views)))
 
     def _arguments(self, references: Sequence[Reference]) -> list[tuple[str, str]]:
@@ -138,75 +124,16 @@ class Section:
         rest = f"{sheet.sql} WHERE {attribute.sql}"
         return View(name, "flag", arguments, rest, [field], note="True if any of the rows says so")
 
-    def _counts(self) -> Iterator[View]:
-        sheet, key, writer = self.sheet, self.sheet.key, self.sheet.writer
-        assert key
-        children = [(child, r) for child, r in self._children() if child.rows and sheet.rows]
-        ways = Counter(child for child, _ in children)
-        for child, reference in children:
-            if len(child.fields) == 1 or child.table.is_view > sheet.table.is_view:
-                continue
-            own, theirs = key_sql(key, sheet, "p."), key_sql(reference, child)
-            left, right = writer.comparable(own, key_kind(key), theirs, key_kind(reference))
-            rest = (
-                f"{sheet.sql} AS p\n    LEFT JOIN (SELECT {right} AS k, COUNT(*) AS n FROM {child.sql} GROUP BY 1) "
-                f"AS c ON c.k = {left}"
-            )
-            sketch = sketch_numbers(writer, rest, "COALESCE(c.n, 0)")
-            if not (edges := find_edges(sketch)):
-                continue
-            what = child.noun if child is not sheet else ()
-            if ways[child] > 1 or child is sheet:
-                what = (*what, "as", *(role_words(reference.fields[0].name) or ("member",)))
-            owner = key.entity.noun
-            noun = (*qualified(owner, what[: -len(owner)] if ends_with(what[1:], owner) else what), "count")
-            value = binned(writer, replace(sketch, value="c.n"), edges, null_is_least=True)
-            arguments = [(own, key.entity.type), (value, self.names.type(noun))]
-            note = f"How many rows of {child.table.full_name} have it as {reference.fields[0].name}"
-            yield View(
-                self.names.predicate(noun), "count", arguments, rest, reference.fields, note=note, single=True
-            )
-
-    def _shortcuts(self) -> Iterator[View]:
-        """Relations that pass over an event, so that a rule needs fewer literals: who bought what."""
-        sheet, writer = self.sheet, self.sheet.writer
-        if sheet.key or len(sheet.references) > _MOST_ARGUMENTS:
-            for pair in list(combinations(sheet.references, 2))[:6]:
-                noun = (*self._role(pair[0]), *self._role(pair[1]))
-                name = self.names.predicate(qualified(sheet.noun, noun))
-                note = f"They share a row of {sheet.table.full_name}"
-                yield View(
-                    name,
-                    "relation",
-                    self._arguments(pair),
-                    sheet.sql,
-                    pair[0].fields + pair[1].fields,
-                    note=note,
-                )
-        if len(sheet.references) != 2:
+    def _pairs(self) -> Iterator[View]:
+        """Relations that pass over the row itself, so that a rule needs fewer literals."""
+        sheet = self.sheet
+        if not sheet.key and len(sheet.references) <= _MOST_ARGUMENTS:
             return
-        for up, other in (sheet.references, sheet.references[::-1]):
-            event = up.entity.sheet
-            if not event or not event.key or not any(f.kind in ("date", "timestamp") for f in event.fields):
-                continue
-            owners = [r for r in event.references if r.entity not in (up.entity, other.entity)]
-            if not owners or not owners[0].entity.sheet or owners[0].entity.sheet.rows > event.rows:
-                continue
-            if owners[0].entity.sheet.rows < event.rows / 100 or other.entity is up.entity:
-                continue
-            on = writer.comparable(
-                key_sql(event.key, event, "e."), key_kind(event.key), key_sql(up, sheet, "l."), key_kind(up)
-            )
-            arguments = [
-                (key_sql(owners[0], event, "e."), owners[0].entity.type),
-                (key_sql(other, sheet, "l."), other.entity.type),
-            ]
-            name = self.names.predicate((*owners[0].entity.noun, *event.noun, *other.entity.noun))
-            rest = f"{sheet.sql} AS l JOIN {event.sql} AS e ON {' = '.join(on)}"
-            note = f"Joined through {event.table.full_name}"
-            yield View(
-                name, "relation", arguments, rest, owners[0].fields + up.fields + other.fields, note=note
-            )
+        note = f"They share a row of {sheet.table.full_name}"
+        for one, other in islice(combinations(sheet.references, 2), _MOST_PAIRS):
+            name = self.names.predicate(qualified(sheet.noun, (*self._role(one), *self._role(other))))
+            arguments = self._arguments([one, other])
+            yield View(name, "relation", arguments, sheet.sql, one.fields + other.fields, note=note)
 
     def _relations(self, has_others: bool) -> Iterator[View]:
         """That the table has a row for these things."""

@@ -166,7 +166,7 @@ def _address(path: Path) -> str:
 def _backquote(node: exp.Expr) -> exp.Expr:
     """SQLite reads a misspelt "name" as a string, but refuses a misspelt `name`."""
     if isinstance(node, exp.Identifier) and node.quoted:
-        return exp.Identifier(this="`" + node.name.replace("`", "``") + "`", quoted=False)
+        return exp.Var(this="`" + node.name.replace("`", "``") + "`")
     return node
 
 

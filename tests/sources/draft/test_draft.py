@@ -164,9 +164,19 @@ def test_small_numbers_are_not_taken_for_keys_but_links_are_found():
     links = {
         name: found for name, found in drafted(frames).items() if set(found[:-1]) <= {"user", "team", "post"}
     }
-    assert {found for found in links.values()} == {
+    assert set(links.values()) == {
         ("user", "team", 100), ("post", "user", 90), ("user", "user", 200), ("team", 2), ("user", 2)
     }  # fmt: skip
+
+
+def test_a_view_named_as_its_table_hides_it_from_no_other():
+    n = np.arange(1, 41)
+    frames = {
+        "friends": pandas.DataFrame({"id": n, "user_id": n // 4 + 1, "friend_id": n % 20 + 1}),
+        "users": pandas.DataFrame({"id": n[:20]}),
+    }
+    found = drafted(frames)
+    assert (found["Friends"], found["UserFriendAsUserCount"][-1]) == (("user", "user", 40), 20)
 
 
 def test_old_bins_apply_to_new_prices():
