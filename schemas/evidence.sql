@@ -9,8 +9,11 @@ CREATE SCHEMA stated;
 CREATE SCHEMA "unknown";
 CREATE SCHEMA "domain";
 
-CREATE TABLE _sqlmln.format (version INTEGER);
-INSERT INTO _sqlmln.format VALUES (1);
+CREATE TABLE _sqlmln.format (
+    version INTEGER,
+    schema_file VARCHAR  -- the text of the schema that the facts were read through, if any
+);
+INSERT INTO _sqlmln.format VALUES (1, NULL);
 
 CREATE TABLE _sqlmln.worlds (world INTEGER, name VARCHAR);
 

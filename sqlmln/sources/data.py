@@ -1,16 +1,14 @@
 """The data that a user names, before and after its facts are read."""
 
 import os
-import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from sqlmln.errors import InputError, Place
-from sqlmln.files import PathLike, read_text
+from sqlmln.files import PathLike
 from sqlmln.logic.model import Model, Predicate
 from sqlmln.sources.database import copy_database
 from sqlmln.sources.direct import direct_evidence
@@ -20,17 +18,12 @@ from sqlmln.sources.origin import Origin, Part
 from sqlmln.sources.rows import Reading
 from sqlmln.sources.saved import SavedFile, is_saved
 from sqlmln.sources.schema import parse_schema
+from sqlmln.sources.schema_text import SchemaText
 from sqlmln.sources.store import Store
 from sqlmln.sources.text import EvidenceFile, read_files
-from sqlmln.sources.views import Views, map_columns
+from sqlmln.sources.views import Views
 from sqlmln.sources.workspace import Workspace
 from sqlmln.sql.evidence import Evidence
-
-
-@dataclass(frozen=True)
-class _Schema:
-    text: str
-    file: str
 
 
 class Data:
@@ -48,11 +41,11 @@ class Data:
         self.sources, self.parameters = tuple(sources), dict(parameters or {})
         self._limits: dict[str, Any] = {"memory_limit": memory_limit, "threads": threads}
         self._formats = [format_of(source) for source in self.sources]
-        self._schema = None if schema is None else _schema_from(schema)
+        self._schema = None if schema is None else SchemaText.of(schema)
         self._inputs = (*self.sources, schema)
-        self._draft: _Schema | None = None
+        self._draft: SchemaText | None = None
         self._opened: dict[int, Source] = {}
-        self._parts: dict[_Schema | None, list[Part]] = {}
+        self._parts: dict[SchemaText | None, list[Part]] = {}
         self._stores: dict[object, Store] = {}
         self._variants: dict[str, Data] = {}
 
@@ -63,7 +56,7 @@ class Data:
         if text not in self._variants:
             other = self._variants[text] = Data(self.sources, None, self.parameters, **self._limits)
             other._schema, other._opened, other._files = (
-                _Schema(text, "the model's schema"),
+                SchemaText(text, "the model's schema", remembered=True),
                 self._opened,
                 self._files,
             )
@@ -100,7 +93,7 @@ class Data:
         if self._draft is None:
             from sqlmln.sources.draft import draft_schema
 
-            self._draft = _Schema(draft_schema(databases[0].source).text, "the drafted schema")
+            self._draft = SchemaText(draft_schema(databases[0].source).text or "", "the drafted schema")
         return self._declared(self._draft)
 
     def store(self, predicates: Mapping[str, Predicate]) -> Store:
@@ -132,7 +125,7 @@ class Data:
         for cache in (self._variants, self._stores, self._opened, self._parts):
             cache.clear()
 
-    def _complete(self, given: Mapping[str, Predicate]) -> tuple[_Schema | None, dict[str, Predicate]]:
+    def _complete(self, given: Mapping[str, Predicate]) -> tuple[SchemaText | None, dict[str, Predicate]]:
         """The schema to read through, and all the declarations. Those given win."""
         schema = self._schema
         if schema is None and self._draft:
@@ -152,7 +145,7 @@ class Data:
                 )
         return schema, declared
 
-    def _declared(self, schema: _Schema | None) -> dict[str, Predicate]:
+    def _declared(self, schema: SchemaText | None) -> dict[str, Predicate]:
         declared: dict[str, Predicate] = {}
         parts = self._parts_for(schema)
         for part in parts:
@@ -162,7 +155,7 @@ class Data:
                     **declared,
                 }
         if schema and all(isinstance(part, EvidenceFile) for part in parts):
-            return _declared_in(schema)
+            return schema.declarations()
         return declared
 
     @cached_property
@@ -186,21 +179,16 @@ class Data:
             self._opened[index] = open_source(self.sources[index])
         return self._opened[index]
 
-    def _views(self, index: int, schema: _Schema | None) -> Views:
+    def _views(self, index: int, schema: SchemaText | None) -> Views:
         source, views = self._open(index), []
         if schema:
             views = parse_schema(schema.text, schema.file, source.dialect, partial(_has_table, source))
         return Views(source, views, self.parameters, self._space)
 
-    def _parts_for(self, schema: _Schema | None) -> list[Part]:
+    def _parts_for(self, schema: SchemaText | None) -> list[Part]:
         def part(index: int) -> Part:
             file = self._files.get(index)
-            # A loaded file already holds what its own schema gave. Any other schema reads it as a database.
-            if (
-                isinstance(file, SavedFile)
-                and schema
-                and not _declared_in(schema).keys() <= file.predicates.keys()
-            ):
+            if isinstance(file, SavedFile) and schema and schema.is_over(file):
                 file = None
             return file or self._views(index, schema)
 
@@ -208,7 +196,7 @@ class Data:
             self._parts[schema] = [part(index) for index in range(len(self.sources))]
         return self._parts[schema]
 
-    def _read(self, schema: _Schema | None, predicates: dict[str, Predicate]) -> Store:
+    def _read(self, schema: SchemaText | None, predicates: dict[str, Predicate]) -> Store:
         parts, space = self._parts_for(schema), Workspace(**self._limits)
         origin = Origin(
             self._inputs,
@@ -216,9 +204,11 @@ class Data:
             predicates,
             lambda index: self._views(index, schema),
         )
+        loaded = [part.name for part in parts if isinstance(part, SavedFile) and self.parameters]
+        notes = [f"{name} holds facts as they were loaded, so --set doesn't change them." for name in loaded]
         if len(parts) == 1 and isinstance(parts[0], SavedFile) and parts[0].holds(predicates):
             origin.add(parts[0], parts[0].worlds)
-            return Store(space, predicates, parts[0].contents(space), origin)
+            return Store(space, predicates, parts[0].contents(space), origin, notes)
         readings: list[Reading] = []
         with space.scratch():
             for _, group in groupby(
@@ -231,7 +221,9 @@ class Data:
             contents = encode(
                 readings, origin.world_names(), predicates, space, partial(origin.locate, space)
             )
-        return Store(space, predicates, contents, origin, [note for own in readings for note in own.notes])
+        return Store(
+            space, predicates, contents, origin, notes + [note for own in readings for note in own.notes]
+        )
 
 
 def _reading(parts: Sequence[Part], predicates: Mapping[str, Predicate], space: Workspace) -> Reading:
@@ -244,21 +236,5 @@ def _reading(parts: Sequence[Part], predicates: Mapping[str, Predicate], space: 
     return read_files([part for part in parts if isinstance(part, EvidenceFile)], predicates, space)
 
 
-def _declared_in(schema: _Schema) -> dict[str, Predicate]:
-    """What a schema declares, as far as that can be told without its database."""
-    spellings: dict[str, str] = {}
-    return {
-        view.name: Predicate(view.name, map_columns(view, view.columns, spellings).types)
-        for view in parse_schema(schema.text, schema.file, "duckdb")
-        if view.kind == "predicate" and view.columns
-    }
-
-
 def _has_table(source: Source, name: str) -> bool:
     return any(table.full_name.lower() == name.lower() for table in source.tables())
-
-
-def _schema_from(schema: PathLike) -> _Schema:
-    if isinstance(schema, str) and re.search(r"(?i)\bcreate\s+(\w+\s+){0,3}view\s", schema):
-        return _Schema(schema, "the schema")
-    return _Schema(read_text(schema), str(schema))

@@ -93,7 +93,7 @@ def interpret(
     `label` names the one world of a source that has no `world` column.
     """
     everything, notes = [*statements.values(), *domains], []
-    names, world_table = [label], None
+    names, world_table, local = [label], None, {}
     if any(rows.has_world for rows in everything):
         worlds = Worlds(everything, [rows.types[0] for rows in domains if not rows.has_world], keep)
         names = [name for name, _ in fetch(trees.ordered(select(["name", WORLD], worlds.names), [WORLD]))]
@@ -108,8 +108,10 @@ def interpret(
 
         statements = {name: place(rows) for name, rows in statements.items()}
         domains = list(map(place, domains))
+        local = {name: Rows(own, (name,), has_world=len(names) > 1) for name, own in worlds.local.items()}
     by_type: dict[str, list[Rows]] = {}
     for rows in domains:
         by_type.setdefault(rows.types[0], []).append(rows)
     is_open = frozenset(name for name, rows in statements.items() if rows.has_truth)
-    return Reading(tuple(names or [label]), statements, by_type, is_open, notes=tuple(notes)), world_table
+    reading = Reading(tuple(names or [label]), statements, by_type, is_open, notes=tuple(notes), local=local)
+    return reading, world_table

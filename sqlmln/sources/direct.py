@@ -87,6 +87,8 @@ class _InPlace:
     def _domain(self, type_name: str, constants: Sequence[str]) -> Relation:
         columns = trees.column_names([type_name])
         mentions = [*self._reading.domains.get(type_name, ()), *self._reading.statements.values()]
+        if type_name in self._reading.local:
+            mentions = [self._reading.local[type_name]]
         parts = [query] if (query := members(type_name, mentions)) else []
         if constants:
             parts.append(trees.constants(constants, columns[0], self._world_table, self._source.dialect))

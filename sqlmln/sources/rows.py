@@ -49,6 +49,8 @@ class Reading:
     key_types: Mapping[str, str] = field(default_factory=dict)
     """For each type, the DuckDB type that its keys have in the source."""
     notes: tuple[str, ...] = ()
+    local: Mapping[str, Rows] = field(default_factory=dict)
+    """For each type that is local to worlds, its whole domain: the statements add nothing to it."""
 
 
 def heirs(old: str, renamed: Mapping[str, Collection[str]], have_domains: Collection[str]) -> list[str]:
@@ -107,21 +109,21 @@ class Worlds:
         self.names = keep(numbered_worlds(mentions))
         placed = [self._number(rows) for rows in mentions if rows.has_world]
         local = {type_name for rows in placed for type_name in rows.types} - set(shared)
-        self._local = {name: keep(query) for name in sorted(local) if (query := members(name, placed))}
+        self.local = {name: keep(query) for name in sorted(local) if (query := members(name, placed))}
 
     def place(self, rows: Rows) -> Rows:
         """The rows with the world's number. One with no world holds where its local constants all belong."""
         if rows.has_world:
             return self._number(rows)
         query = self._beside(rows)
-        local = [pair for pair in zip(rows.columns, rows.types, strict=True) if pair[1] in self._local]
+        local = [pair for pair in zip(rows.columns, rows.types, strict=True) if pair[1] in self.local]
         if not local:
             trees.join(query, self.names, "w", [])
         for index, (name, type_name) in enumerate(local):
             alias = f"w{index}" if index else "w"
             on = [equal(column(trees.column_names([type_name])[0], alias), column(name, "t"))]
             on += [equal(column(WORLD, alias), column(WORLD, "w"))] if index else []
-            trees.join(query, self._local[type_name], alias, on)
+            trees.join(query, self.local[type_name], alias, on)
         return replace(rows, source=query, has_world=True)
 
     def homeless(self, rows: Rows) -> exp.Query:

@@ -24,24 +24,28 @@ PRIVATE, _SAVING = "_sqlmln", "saving"
 _TRUE, _STATED, _UNKNOWN, _DOMAIN = "main", "stated", "unknown", "domain"
 _CATALOGUE = f"""
     CREATE SCHEMA {PRIVATE}; CREATE SCHEMA {_STATED}; CREATE SCHEMA "{_UNKNOWN}"; CREATE SCHEMA "{_DOMAIN}";
-    CREATE TABLE {PRIVATE}.format (version INTEGER);
+    CREATE TABLE {PRIVATE}.format (version INTEGER, schema_file VARCHAR);
     CREATE TABLE {PRIVATE}.worlds (world INTEGER, name VARCHAR);
     CREATE TABLE {PRIVATE}.types (position INTEGER, name VARCHAR, key_type VARCHAR);
     CREATE TABLE {PRIVATE}.predicates (
         position INTEGER, name VARCHAR, types VARCHAR[], exclusive INTEGER[], closed BOOLEAN, open BOOLEAN,
-        has_false BOOLEAN, has_unknown BOOLEAN);
-    INSERT INTO {PRIVATE}.format VALUES ({FORMAT_VERSION})
+        has_false BOOLEAN, has_unknown BOOLEAN)
 """
 
 
 def write(
-    path: PathLike, inputs: Iterable[object], space: Workspace, contents: Contents, evidence: Evidence
+    path: PathLike,
+    inputs: Iterable[object],
+    schema_text: str | None,
+    space: Workspace,
+    contents: Contents,
+    evidence: Evidence,
 ) -> None:
     with replacing(path, inputs) as draft:
         try:
             space.run(f"ATTACH {literal(draft)} AS {_SAVING} (TYPE duckdb)")
             space.run(f"USE {_SAVING}; {_CATALOGUE}; USE memory")
-            _Writer(space, contents, evidence).write()
+            _Writer(space, contents, evidence).write(schema_text)
             space.run(f"CHECKPOINT {_SAVING}")
         except (duckdb.IOException, duckdb.TransactionException) as error:
             raise InputError(f"can't be written: {error}. Choose another path.", Place(str(path))) from None
@@ -90,7 +94,8 @@ class _Writer:
         self._world = trees.world_column(evidence.has_worlds)
         self._positions = {name: position for position, name in enumerate(evidence.domains)}
 
-    def write(self) -> None:
+    def write(self, schema_text: str | None) -> None:
+        self._insert("format", FORMAT_VERSION, schema_text)
         worlds, predicates = self._evidence.worlds, list(self._evidence.predicates.values())
         self._insert("worlds", unnested(range(len(worlds)), "INT"), unnested(worlds, "TEXT"))
         for name, view in zip(self._positions, trees.distinct_names(self._positions), strict=True):

@@ -43,6 +43,7 @@ class SavedFile:
                 found = version[0][0] if version else "no"
                 problem = f"has format {found}, and this release reads format {FORMAT_VERSION}"
                 raise InputError(f"{problem}. Upgrade sqlmln.", Place(self.name))
+            [(self.schema_text,)] = fetch("format", "version", "schema_file")
             self.worlds = tuple(name for (name,) in fetch("worlds", WORLD, "name"))
             self._key_types = dict(fetch("types", "position", "name", "key_type"))
             rows = fetch("predicates", "position", "name", "types", "exclusive", "closed")

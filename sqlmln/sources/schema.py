@@ -16,9 +16,11 @@ from sqlmln.sources import trees
 Kind = Literal["predicate", "domain", "helper"]
 IsTable = Callable[[str], bool]
 _HEADS = re.compile(r"CREATE (OR REPLACE )?(TEMP |TEMPORARY )?VIEW (IF NOT EXISTS )?")
+_COLON = re.compile(r"""(?<![\w'")\]]):(?=\w)""")  # not that of a slice or a struct
 _QUERY_STARTS = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN, TokenType.VALUES)
 _WRITES = (exp.DML, exp.DDL, exp.Drop, exp.Into, exp.Lock, exp.Command)
 _FORM = "Write each statement as CREATE VIEW Name AS SELECT …;"
+_PARAMETER = "\0:"
 _MOST_NODES = 200_000
 
 
@@ -109,7 +111,11 @@ class _Statement:
         query = None
         try:
             if self._tokens and self._tokens[0].token_type in _QUERY_STARTS:
-                (query,) = Dialect.get_or_raise(self._dialect).parser().parse(self._tokens, self._text)
+                (query,) = (
+                    Dialect.get_or_raise(self._dialect)
+                    .parser()
+                    .parse(_mark_parameters(self._tokens, self._text), self._text)
+                )
         except ParseError as error:
             first = error.errors[0] if error.errors else {}
             place = Place(self._place.file, first.get("line", self._place.line), first.get("col"))
@@ -127,6 +133,9 @@ class _Statement:
             query = exp.select("*").from_(query)
         if not isinstance(query, exp.Query) or query.find(*_WRITES):
             raise self._error(f"a view may only read, and this one is not a plain SELECT. {_FORM}")
+        for literal in list(query.find_all(exp.Literal)):
+            if literal.name.startswith(_PARAMETER):
+                literal.replace(exp.Placeholder(this=literal.name.removeprefix(_PARAMETER)))
         return query
 
     @staticmethod
@@ -174,6 +183,25 @@ class _Statement:
 
     def _error(self, message: str) -> InputError:
         return InputError(message, self._place)
+
+
+def _mark_parameters(tokens: list[Token], text: str) -> list[Token]:
+    """Turn each `:name` into a marked string. sqlglot takes `SELECT :x` for an alias, and refuses `:end`."""
+    marked: list[Token] = []
+    for token in tokens:
+        word, colon = text[token.start : token.end + 1], marked[-1] if marked else None
+        if (
+            colon
+            and colon.token_type == TokenType.COLON
+            and _COLON.match(text, colon.start)
+            and word.isidentifier()
+        ):
+            marked[-1] = Token(
+                TokenType.STRING, _PARAMETER + word, token.line, token.col, colon.start, token.end
+            )
+        else:
+            marked.append(token)
+    return marked
 
 
 def _is_step(table: exp.Table) -> bool:

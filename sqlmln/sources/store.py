@@ -75,7 +75,7 @@ class Store:
     def save(self, path: PathLike, model: Model | None = None) -> None:
         """Write a DuckDB file that is valid DATA, with the model's constants in its domains."""
         evidence = self.evidence(model or Model())
-        save.write(path, self._origin.inputs, self._space, self._contents, evidence)
+        save.write(path, self._origin.inputs, self.schema_text, self._space, self._contents, evidence)
 
     def constants(self, type_name: str, model: Model | None = None) -> list[str]:
         """A type's constants in all worlds together, and the model's if one is given. Integers come first."""

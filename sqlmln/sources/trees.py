@@ -60,8 +60,9 @@ def not_null(value: exp.Expr) -> exp.Not:
 
 
 def aliased(source: TableOrQuery, alias: str, columns: Sequence[str] = ()) -> exp.Expr:
-    """A copy of `source` for a FROM or JOIN clause."""
-    node = source.copy() if isinstance(source, exp.Table) else exp.Subquery(this=source.copy())
+    """`source` for a FROM or JOIN clause. A query is copied only if it already stands in another."""
+    own = source.copy() if source.parent or isinstance(source, exp.Table) else source
+    node = own if isinstance(own, exp.Table) else exp.Subquery(this=own)
     node.set("alias", exp.TableAlias(this=name(alias), columns=[name(text) for text in columns]))
     return node
 

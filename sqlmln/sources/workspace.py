@@ -56,9 +56,10 @@ class Workspace:
         return int(self.fetch(trees.select([trees.count()], source))[0][0])
 
     def describe(self, table: exp.Table) -> list[tuple[str, str]]:
-        """The name and type of each column."""
+        """The name and type of each column. One of bare NULLs counts as integers."""
         result = self.run(trees.select([exp.Star()], table).limit(0, copy=False))
-        return [(column[0], str(column[1])) for column in result.description or ()]
+        types = [(column[0], str(column[1])) for column in result.description or ()]
+        return [(name, "INTEGER" if sql_type == '"NULL"' else sql_type) for name, sql_type in types]
 
     def create(self, table: exp.Table, query: exp.Query) -> int:
         """Make a table, and return how many rows it has."""

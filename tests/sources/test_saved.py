@@ -93,6 +93,9 @@ def test_truth_views_and_key_types_survive_and_the_schema_is_not_applied_twice(t
     assert fetcher(store.connection)(store.original("item").source) == [(0, 1), (1, 2), (2, 3)]
     other = loaded.with_schema("CREATE VIEW Yes AS SELECT item FROM Label")
     assert copied(other) == {"domain.item": singles("1"), "Yes": singles("1")}
+    assert copied(Data(loaded.sources, schema + " -- edited")) == copied(loaded)
+    narrower = "CREATE VIEW Label AS SELECT item FROM stated.Label WHERE NOT truth"
+    assert copied(Data(loaded.sources, narrower))["Label"] == singles("2")
 
 
 def test_the_ddl_describes_the_file_and_its_format_is_read(tmp_path):

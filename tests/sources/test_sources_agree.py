@@ -1,7 +1,10 @@
 """The same facts give the same evidence from every kind of source."""
 
+import math
+
 import pytest
 
+import sqlmln
 from sqlmln.logic.parse import parse_model
 from sqlmln.sources.data import Data
 from tests.sources.reading import KINDS, both_ways, copied, make_source, singles, text_data
@@ -48,6 +51,26 @@ def test_facts_domains_codes_and_row_order(kind, tmp_path, request):
     assert sets == copied(text, MODEL)
     assert sets["domain.person"] == singles("2", "3", "4", "5", "6", "10")
     assert physical_rows(data) == physical_rows(text)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_counts_and_weights(kind, tmp_path, request):
+    (path := tmp_path / "kb.mln").write_text(MODEL)
+    sources = make_source(kind, TABLES, tmp_path, request), *text_data(tmp_path, TEXT).sources
+    database, text = (sqlmln.connect(source, model=path) for source in sources)
+    # Of the 6 × 6 pairs, only (3, 4) has a smoker whose friend doesn't smoke.
+    assert database.count("Friends(x, y) ^ Smokes(x) => Smokes(y)") == 35
+    weights = [[one.weight for one in sqlmln.learn_weights(path, own).formulas] for own in (database, text)]
+    assert weights[0] == pytest.approx(weights[1], rel=1e-9)
+
+
+def test_the_base_rate_is_that_of_the_labelled_half(tmp_path, request):
+    table = {"id": list(range(80)), "churned": [True] * 10 + [False] * 30 + [None] * 40}
+    schema = "CREATE VIEW Churned AS SELECT id AS customer, churned AS truth FROM customers"
+    database = sqlmln.connect(make_source("sqlite", {"customers": table}, tmp_path, request), schema=schema)
+    (path := tmp_path / "kb.mln").write_text("Churned(x)")
+    (formula,) = sqlmln.learn_weights(path, database, prior_sd=1000).formulas
+    assert formula.weight == pytest.approx(math.log(10 / 30), abs=1e-4)
 
 
 @pytest.mark.parametrize("kind", KINDS)
