@@ -146,4 +146,4 @@ def _loose(text: str) -> str:
         return "1" if lower == "true" else "0"
     if "." in text and "e" not in lower and number(text) is not None:
         return text.strip().rstrip("0").removesuffix(".")
-    return text
+    return text.removesuffix(" 00:00:00")  # pandas holds a date as a timestamp.

@@ -76,15 +76,20 @@ class Fields:
     def _dictionary(self, name: str, most: int | None) -> tuple[Sequence[str | None], exp.Expr]:
         """A column's distinct values (one more than `most` at most), and the column as an ENUM of them."""
         kind = f"sqlmln_values_{list(self.types).index(name)}"
-        text = exp.cast(quoted(name), "TEXT")
-        distinct = exp.select(quoted(name)).distinct().from_(ROWS).where(quoted(name).is_(exp.null()).not_())
-        distinct = distinct if most is None else distinct.limit(most + 2)
-        texts = exp.select(text).distinct().from_(distinct.subquery("found")).order_by(exp.convert(1))
+        value, real = quoted(name), self.types[name].id in ("float", "double")
+        if real:  # -0.0 equals 0.0, but its text differs.
+            value = exp.case().when(value.eq(0), _call("abs", quoted(name))).else_(quoted(name))
+        text = exp.cast(value, "TEXT")
+        # Reals are slow to write out, so only the distinct ones are.
+        found = exp.select((value if real else text).as_("value")).distinct().from_(ROWS)
+        found = found.where(quoted(name).is_(exp.null()).not_())
+        found = found if most is None else found.limit(most + 2)
+        texts = exp.select("CAST(value AS TEXT)").from_(found.subquery("found")).order_by(exp.convert(1))
         self.connection.execute(f"CREATE OR REPLACE TYPE {kind} AS ENUM ({texts.sql('duckdb')})")
         labels = dict(self.connection.type(kind).children)["values"]
         assert isinstance(labels, list)
-        enum = exp.Cast(this=text, to=exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=kind))
-        if self.types[name].id in ("float", "double", "decimal"):
+        enum = exp.TryCast(this=text, to=exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=kind))
+        if real or self.types[name].id == "decimal":
             return [_plain_number(label) for label in labels], enum
         return labels, enum
 

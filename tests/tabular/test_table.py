@@ -53,6 +53,19 @@ def test_every_source_gives_the_same_table(kind, tmp_path):
     assert len(table.codes) == 4
 
 
+def test_pandas_own_kinds_of_column_are_read_and_the_frame_is_unchanged():
+    months = pd.PeriodIndex(["2020-01", None, "2020-01"], freq="M")
+    frame = pd.DataFrame({"cut": pd.cut([1, 3, 9], [0, 2, 4]), "month": months, "zero": [0.0, -0.0, -np.nan]})
+    before = frame.copy()
+    expected = {
+        "cut": ["(0, 2]", "(2, 4]", None],
+        "month": ["2020-01", None, "2020-01"],
+        "zero": [0, 0, None],
+    }
+    assert decoded(read_table(frame)) == as_text(expected)
+    pd.testing.assert_frame_equal(frame, before)
+
+
 def test_a_wide_table_is_collapsed_exactly():
     rng = np.random.default_rng(0)
     distinct = rng.integers(0, 7, (50, 90))

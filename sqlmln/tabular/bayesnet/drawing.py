@@ -46,7 +46,9 @@ def svg(names: Sequence[str], dag: Dag) -> str:
         ' orient="auto"><path d="M0 0L8 4L0 8z" fill="#556"/></marker>',
     ]
     for path in paths:
-        points = [[xs[node], ys[node] + side * _HEIGHT / 2] for node in path for side in (-1, 1)][1:-1]
+        points = [[xs[node], ys[node]] for node in path]
+        points[0][1] += _HEIGHT / 2
+        points[-1][1] -= _HEIGHT / 2
         # An arc lands on the side from which it comes, so that arrowheads stay apart.
         points[-1][0] += 0.4 * widths[path[-1]] * math.tanh((points[-2][0] - points[-1][0]) / 200)
         line = " ".join(f"{x:.0f},{y:.0f}" for x, y in points)
@@ -69,7 +71,8 @@ def _layer(dag: Dag) -> tuple[list[int], list[list[int]]]:
     for node in order:
         levels[node] = max((levels[parent] + 1 for parent in dag[node]), default=0)
     for node in reversed(order):
-        levels[node] = min((levels[child] - 1 for child in children[node]), default=levels[node])
+        if len(children[node]) > len(dag[node]):  # Moving it down shortens more arcs than it lengthens.
+            levels[node] = min(levels[child] for child in children[node]) - 1
     paths = []
     for child, parents in enumerate(dag):
         for parent in parents:
