@@ -64,7 +64,7 @@ def duck(data: Path, scratch: Path) -> None:
 
 
 def sqlite(data: Path, scratch: Path) -> None:
-    rows = duckdb.sql(_friendships(FACTS))
+    rows = duckdb.connect().execute(_friendships(FACTS))
     with closing(sqlite3.connect(scratch / "friends.sqlite")) as connection, connection:
         connection.execute("CREATE TABLE Friends (person_1 INTEGER, person_2 INTEGER)")
         while batch := rows.fetchmany(100_000):
