@@ -125,11 +125,7 @@ def test_keys_of_different_types_and_awkward_names(database):
     assert sets["domain.key"] == singles("7", "70", "2.5", "007", "'); DROP TABLE x; --")
 
 
-def test_a_double_quote_in_a_name(database, request):
-    if request.node.callspec.id == "sqlite":
-        request.applymarker(
-            pytest.mark.xfail(raises=InputError, reason="the SQLite driver doubles the quote")
-        )
+def test_a_double_quote_in_a_name(database):
     source = database('CREATE TABLE "t""" ("a ""b"" c" INTEGER); INSERT INTO "t""" VALUES (1);')
     assert both_ways(Data([source], 'CREATE VIEW P AS SELECT * FROM "t"""'))["P"] == singles("1")
 
