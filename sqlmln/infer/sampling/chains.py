@@ -9,7 +9,7 @@ import numpy as np
 
 from sqlmln.infer.compiled import in_threads
 from sqlmln.infer.graph import Booleans, Floats, Integers, UnsatisfiableError
-from sqlmln.infer.sampling.layout import FORBIDDING, new_scratch, new_state
+from sqlmln.infer.sampling.layout import FORBIDDING, new_scratch
 from sqlmln.infer.sampling.model import Model
 from sqlmln.infer.sampling.search import feasible_values
 from sqlmln.infer.sampling.walk import Ladder, Moves, advance
@@ -36,11 +36,11 @@ class Chain:
         part, self._layout = model.part, model.layout
         widest = np.diff(part.component_variables).max()
         rungs = min(_FEWEST_RUNGS + int(math.sqrt(widest) / 2), _MOST_RUNGS) if recipe.tempering else 1
-        self._replicas = new_state(model.layout, np.tile(values, (rungs, 1)), model.weights)
+        self._replicas = model.new_state(np.tile(values, (rungs, 1)))
         self._scratch = new_scratch(model.layout, rng)
         order = np.tile(np.arange(rungs), (part.component_count, 1))
         self._ladder = Ladder(np.array([[1, FORBIDDING]] * rungs), order, np.zeros(order.shape, complex))
-        slice_weights = np.zeros(len(part.factors) * recipe.mc_sat, complex)
+        slice_weights = np.zeros((len(part.factors) + model.size) * recipe.mc_sat, complex)
         self.moves = Moves(model.repair_rate * recipe.repairs, True, slice_weights)
         self.reweigh(model)
 
@@ -49,7 +49,10 @@ class Chain:
         return int(self._scratch.work[0])
 
     def reweigh(self, model: Model) -> None:
-        self._replicas, self._is_stale = self._replicas._replace(weights=model.weights), True
+        self._replicas = self._replicas._replace(
+            weights=model.weights, occurrence_weights=model.occurrence_weights
+        )
+        self._is_stale = True
         heats = self._ladder.heats
         if len(heats) > 1:
             heats[:, 0] = np.geomspace(1, min(0.3, 3 / model.largest_pull), len(heats))

@@ -14,7 +14,7 @@ from sqlmln.progress import Deadline
 
 # Work is counted in visits to a literal. A deadline takes the place of the upper bound.
 _LEAST_WORK, _MOST_WORK = 3e7, 5e9
-_LEAST_STEPS, _FIRST_STEPS, _PLENTY_OF_STEPS = 30, 6, 1_500
+_LEAST_STEPS, _FIRST_STEPS, _PLENTY_OF_STEPS = 15, 4, 1_500
 # Rounds grow, and the oldest are dropped, so that the burn-in is always about a sixth of the run.
 _GROWTH, _ROUNDS_KEPT = 1.4, 5
 _STEPS_BEFORE_TEMPERING, _MOST_LITERALS_TEMPERED = 2_000, 300_000

@@ -18,7 +18,7 @@ Scores = NDArray[np.complex128]
 
 # The columns of `Layout.variables` and of `Layout.components`.
 FIRST_ATOM, CARDINALITY, IS_BLOCK, FEEDS_GATE = range(4)
-VARIABLES, FACTORS, NODES = range(3)
+VARIABLES, FACTORS, ATOMS, GATES = range(4)
 
 
 class Layout(NamedTuple):
@@ -37,7 +37,7 @@ class Layout(NamedTuple):
     """For an atom, its variable; for a gate, ~factor."""
     variables: Integers
     components: Integers
-    """Where each component's variables, factors and gates' nodes start."""
+    """Where each component's variables, factors, atoms and gates' nodes start."""
 
 
 class State(NamedTuple):
@@ -50,6 +50,9 @@ class State(NamedTuple):
     counters: Integers
     """How many of a factor's literals are false, and their xor, which names the last one left."""
     weights: Scores
+    """For each factor."""
+    occurrence_weights: Scores
+    """The same for each occurrence, so that a flip reads them in a row and not from all over memory."""
 
 
 class Scratch(NamedTuple):
@@ -110,12 +113,17 @@ def lay_out(part: Part) -> Layout:
         owner=np.concatenate((part.variable_of, ~gates)),
         variables=np.column_stack((firsts, part.cardinality, part.block_of[firsts] >= 0, feeds_gate)),
         components=np.column_stack(
-            (part.component_variables, part.component_factors, atom_count + gate_starts)
+            (
+                part.component_variables,
+                part.component_factors,
+                part.variable_starts[part.component_variables],
+                atom_count + gate_starts,
+            )
         ),
     )
 
 
-def new_state(layout: Layout, values: Integers, weights: Scores) -> State:
+def new_state(layout: Layout, values: Integers, weights: tuple[Scores, Scores]) -> State:
     """A state with these values, which must be refreshed before it is used."""
     replicas, node_count = values.shape[:-1], len(layout.owner)
     return State(
@@ -123,7 +131,7 @@ def new_state(layout: Layout, values: Integers, weights: Scores) -> State:
         np.zeros((*replicas, node_count), bool),
         np.zeros((*replicas, node_count), complex),
         np.zeros((*replicas, len(layout.gate_of), 2), np.int32),
-        weights,
+        *weights,
     )
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from sqlmln.infer.graph import Floats, Integers
+from sqlmln.infer.graph import Integers
 from sqlmln.infer.part import Part
-from sqlmln.infer.sampling.layout import Layout, Scores
+from sqlmln.infer.sampling.layout import Layout, Scores, State, new_state
 
 _STRONG_WEIGHT = 2.0
 _SMALL_LITERALS = 3_000
@@ -37,6 +37,10 @@ class Model:
         return _MOST_REPAIRS if self.is_small else min(_MOST_REPAIRS, _REPAIR_VISITS / degree)
 
     @cached_property
+    def occurrence_weights(self) -> Scores:
+        return self.weights.take(self.layout.occurrences[:, 0] >> 1)
+
+    @cached_property
     def has_hard_factors(self) -> bool:
         return bool(self.weights.imag.any())
 
@@ -63,9 +67,12 @@ class Model:
     @cached_property
     def largest_pull(self) -> float:
         """The most that the soft factors on one node can weigh together."""
-        sizes: Floats = np.abs(self.weights.real)[self.layout.occurrences[:, 0] >> 1]
+        sizes = np.abs(self.occurrence_weights.real)
         starts = self.layout.occurrence_starts
         return float(np.add.reduceat(sizes, starts[:-1][np.diff(starts) > 0]).max()) or 1.0
+
+    def new_state(self, values: Integers) -> State:
+        return new_state(self.layout, values, (self.weights, self.occurrence_weights))
 
     def random_values(self, rng: np.random.Generator) -> Integers:
         return rng.integers(self.part.cardinality)

@@ -101,7 +101,7 @@ def _cascade(
                     atom,
                     layout.occurrences[index, 0] & 1,
                     partner,
-                    priced(state.weights[factor], heat),
+                    priced(state.occurrence_weights[index], heat),
                     threshold,
                 ):
                     variable, value = pick_change(layout, state, scratch, factor, key, Heat(0.0, 0.0))

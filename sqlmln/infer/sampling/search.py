@@ -9,7 +9,7 @@ import numpy as np
 from sqlmln.infer.compiled import in_threads
 from sqlmln.infer.graph import Integers, UnsatisfiableError
 from sqlmln.infer.sampling.climb import Progress, anneal, maxwalksat, restart
-from sqlmln.infer.sampling.layout import FORBIDDING, Heat, new_scratch, new_state
+from sqlmln.infer.sampling.layout import FORBIDDING, Heat, new_scratch
 from sqlmln.infer.sampling.model import Model
 from sqlmln.progress import Deadline
 
@@ -30,7 +30,7 @@ class Run:
 
     def __init__(self, model: Model, values: Integers, rng: np.random.Generator) -> None:
         self._model, self._layout = model, model.layout
-        self._state = new_state(model.layout, values, model.weights)
+        self._state = model.new_state(values)
         self._scratch = new_scratch(model.layout, rng)
         count = model.part.component_count
         self.progress = Progress(

@@ -87,8 +87,9 @@ def assign(layout: Layout, state: State, scratch: Scratch, variable: int, value:
         for index in range(begin, end):
             factor, sign = layout.occurrences[index, 0] >> 1, layout.occurrences[index, 0] & 1
             partner, turns_false = layout.occurrences[index, 1], int(is_true == sign)
+            weight = state.occurrence_weights[index]
             if partner >= 0:
-                state.fields[partner >> 1] += signed(partner ^ turns_false) * state.weights[factor]
+                state.fields[partner >> 1] += signed(partner ^ turns_false) * weight
                 continue
             counter, literal = ~partner, 2 * node + sign
             state.counters[counter, 0] += 2 * turns_false - 1
@@ -96,13 +97,13 @@ def assign(layout: Layout, state: State, scratch: Scratch, variable: int, value:
             others_false = state.counters[counter, 0] - turns_false
             if others_false == 1:
                 last = state.counters[counter, 1] ^ (literal * turns_false)
-                state.fields[last >> 1] += signed(last ^ turns_false) * state.weights[factor]
+                state.fields[last >> 1] += signed(last ^ turns_false) * weight
             elif others_false == 0:
                 scratch.work[0] += layout.starts[factor + 1] - layout.starts[factor]
                 for position in range(layout.starts[factor], layout.starts[factor + 1]):
                     other = layout.literals[position]
                     if other != literal:
-                        state.fields[other >> 1] += signed(other ^ turns_false) * state.weights[factor]
+                        state.fields[other >> 1] += signed(other ^ turns_false) * weight
                 gate = layout.gate_of[counter]
                 if gate >= 0 and not scratch.is_stacked[gate]:
                     scratch.is_stacked[gate], scratch.stack[height] = True, gate

@@ -7,11 +7,10 @@ from sqlmln.infer.compiled import as_bool, kernel, step, uniform
 from sqlmln.infer.graph import Booleans, Floats, Integers
 from sqlmln.infer.sampling.gibbs import gibbs_sweep
 from sqlmln.infer.sampling.layout import (
+    ATOMS,
     FACTORS,
-    FIRST_ATOM,
     FORBIDDING,
-    NODES,
-    VARIABLES,
+    GATES,
     Heat,
     Layout,
     Scores,
@@ -36,7 +35,7 @@ class Moves(NamedTuple):
     repair_rate: float
     gibbs: bool
     slice_weights: Scores
-    """Room for MC-SAT's constraints. Empty for no MC-SAT steps."""
+    """Room for MC-SAT's constraints, by factor and then by occurrence. Empty for no MC-SAT steps."""
 
 
 @kernel
@@ -89,29 +88,27 @@ def advance(
 
 @step
 def _replica(replicas: State, row: int) -> State:
-    values, truth, fields, counters, weights = replicas
-    return State(values[row], truth[row], fields[row], counters[row], weights)
+    values, truth, fields, counters, weights, occurrence_weights = replicas
+    return State(values[row], truth[row], fields[row], counters[row], weights, occurrence_weights)
 
 
 @step
 def _copy_nodes(layout: Layout, component: int, source: Booleans, target: Booleans) -> None:
-    first, last = layout.components[component, VARIABLES], layout.components[component + 1, VARIABLES]
-    end = layout.variables[last, FIRST_ATOM] if last < len(layout.variables) else layout.components[0, NODES]
-    for node in range(layout.variables[first, FIRST_ATOM], end):
-        target[node] = source[node]
-    for node in range(layout.components[component, NODES], layout.components[component + 1, NODES]):
-        target[node] = source[node]
+    for kind in (ATOMS, GATES):
+        for node in range(layout.components[component, kind], layout.components[component + 1, kind]):
+            target[node] = source[node]
 
 
 @step
 def _mc_sat_step(
-    layout: Layout, state: State, scratch: Scratch, component: int, beta: float, weights: Scores
+    layout: Layout, state: State, scratch: Scratch, component: int, beta: float, room: Scores
 ) -> complex:
     """Make each satisfied factor a constraint with probability 1 − e^−|w|, and move among the solutions.
 
     SampleSAT would favour some solutions. Repair moves and Gibbs sweeps leave their distribution as it is, so
     the step has no bias. Factors of one literal stay soft, which is as exact and mixes faster.
     """
+    weights, by_occurrence = room[: len(state.weights)], room[len(state.weights) :]
     for factor in range(layout.components[component, FACTORS], layout.components[component + 1, FACTORS]):
         begin, end = layout.starts[factor], layout.starts[factor + 1]
         weight, is_true = beta * state.weights[factor].real, True
@@ -121,42 +118,13 @@ def _mc_sat_step(
         if end - begin > 1 and is_true == (weight > 0) and uniform(scratch.seed) > math.exp(-abs(weight)):
             weights[factor] += -1j if is_true else 1j
         scratch.work[0] += 6 * (end - begin)
-    sliced, heat = (
-        State(state.values, state.truth, state.fields, state.counters, weights),
-        Heat(1.0, FORBIDDING),
-    )
+    for kind in (ATOMS, GATES):
+        first, last = layout.components[component, kind], layout.components[component + 1, kind]
+        for index in range(layout.occurrence_starts[first], layout.occurrence_starts[last]):
+            by_occurrence[index] = weights[layout.occurrences[index, 0] >> 1]
+    sliced = State(state.values, state.truth, state.fields, state.counters, weights, by_occurrence)
+    heat = Heat(1.0, FORBIDDING)
     refresh(layout, sliced, component)
     repair_moves(layout, sliced, scratch, component, heat, 0.5, as_bool(True))
     gibbs_sweep(layout, sliced, scratch, component, heat, scratch.shares[:0])
     return refresh(layout, state, component)
-
-
-@kernel
-def count_features(
-    layout: Layout, record: Booleans, count_starts: Integers, features: Integers, amounts: Floats, out: Floats
-) -> None:
-    """Set each row of `out` to the counts in that row of `record`, by changing one node at a time."""
-    truth = record[0]  # It walks through the other rows.
-    for factor in range(len(layout.starts) - 1):
-        is_true = True
-        for position in range(layout.starts[factor], layout.starts[factor + 1]):
-            is_true &= truth[layout.literals[position] >> 1] != layout.literals[position] & 1
-        for entry in range(count_starts[factor], count_starts[factor + is_true]):
-            out[0, features[entry]] += amounts[entry]
-    for row in range(1, len(record)):
-        for feature in range(out.shape[1]):
-            out[row, feature] = out[row - 1, feature]
-        for node in range(len(truth)):
-            if truth[node] == record[row, node]:
-                continue
-            truth[node] = record[row, node]
-            for index in range(layout.occurrence_starts[node], layout.occurrence_starts[node + 1]):
-                factor, others_hold = layout.occurrences[index, 0] >> 1, True
-                for position in range(layout.starts[factor], layout.starts[factor + 1]):
-                    other = layout.literals[position]
-                    if other >> 1 != node and truth[other >> 1] == other & 1:
-                        others_hold = False
-                        break
-                direction = -1.0 if truth[node] == layout.occurrences[index, 0] & 1 else 1.0
-                for entry in range(count_starts[factor], count_starts[factor + others_hold]):
-                    out[row, features[entry]] += direction * amounts[entry]

@@ -16,7 +16,7 @@ from sqlmln.infer.sampling.estimate import choose_recipe, estimate_marginals
 from sqlmln.infer.sampling.layout import lay_out
 from sqlmln.infer.sampling.model import Model
 from sqlmln.infer.sampling.search import best_values
-from sqlmln.infer.sampling.walk import count_features
+from sqlmln.infer.sampling.tally import count_features
 from sqlmln.progress import Deadline
 
 _FIRST_BURN_IN, _LATER_BURN_IN = 50, 20
