@@ -33,6 +33,10 @@ class LimitError(InputError):
     """The input is valid, but past a stated limit."""
 
 
+class IntegerOverflowError(LimitError):
+    """A number inside a query passed the engine's widest integer."""
+
+
 @contextmanager
 def located(place: Place | None) -> Iterator[None]:
     """Give a place to the errors that have none."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 
-from sqlmln.errors import LimitError
+from sqlmln.errors import IntegerOverflowError, LimitError
 from sqlmln.sql.plan import Plan, Table, identifier
 
 Columns = list[NDArray[Any]]
@@ -48,9 +48,8 @@ class DuckDBEngine:
                     self._kept.add(step)
             return [self._fetch(plan) for plan in plans]
         except duckdb.OutOfRangeException:
-            raise LimitError(
-                "One connected part of a formula has over 10^38 groundings in the data, which is more than "
-                "DuckDB's integers hold. Use fewer variables."
+            raise IntegerOverflowError(
+                "One atom, or one quantifier, bears on over 10^38 groundings. Use fewer variables."
             ) from None
         except duckdb.OutOfMemoryException:
             raise LimitError(

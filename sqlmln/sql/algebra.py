@@ -110,6 +110,14 @@ class Positive(Expression):
         super().__init__(body, 0, 1, [body])
 
 
+class Remainder(Expression):
+    """What is left of `body` after division by `modulus`."""
+
+    def __init__(self, body: Expression, modulus: int) -> None:
+        self.body, self.modulus = body, modulus
+        super().__init__((body, modulus), 1 - modulus, modulus - 1, [body])
+
+
 class Sum(Expression):
     """`constant` plus each term times its coefficient. With no terms, it is a number."""
 
@@ -218,6 +226,8 @@ def rewrite(
     children = [rewrite(child, change, affects) for child in expression.children]
     if isinstance(expression, Sum):
         return add(zip(children, expression.terms.values(), strict=True), expression.constant)
+    if isinstance(expression, Remainder):
+        return Remainder(children[0], expression.modulus)
     return positive(children[0]) if isinstance(expression, Positive) else multiply(children)
 
 

@@ -31,12 +31,14 @@ class Catalogue:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         self._tables: dict[Hashable, Table] = {}
+        self.sums: dict[Table, tuple[Expression, tuple[Variable, ...]]] = {}
+        """For each step that `aggregate` made, its product and its keys."""
 
-    def join(self, product: Expression) -> Join:
+    def join(self, product: Expression, keep_zeros: bool = False) -> Join:
         """The rows of a product whose tables bind all its variables."""
         if self.evidence.has_worlds and not drivers(product):
             product = self.worlds() * product
-        return Join(product, self.evidence.has_worlds)
+        return Join(product, self.evidence.has_worlds, keep_zeros)
 
     def relation(self, relation: Relation, arguments: Iterable[Argument]) -> Lookup:
         def make() -> Table:
@@ -71,7 +73,9 @@ class Catalogue:
         arguments = [variable for variable in order if variable in kept]
         body = rename(multiply(factors), canonical)
         columns = tuple(canonical[variable] for variable in arguments)
-        return Lookup(self._table((body, columns), lambda: self._aggregate(body, columns)), arguments)
+        table = self._table((body, columns), lambda: self._aggregate(body, columns))
+        self.sums[table] = body, columns
+        return Lookup(table, arguments)
 
     def union(self, products: Sequence[Expression], variables: Sequence[Variable]) -> Lookup:
         """The settings of `variables` at which any of the products has a row."""
@@ -174,7 +178,7 @@ class Catalogue:
         is_set = bool(keys) and not summed and body.indicator
 
         def plan() -> Plan:
-            join = self.join(body)
+            join = self.join(body, keep_zeros=not keys)
             if is_set:
                 return join.plan(join.named_keys(keys, names))
             total = named(join.total(max(-low, high, body.magnitude)), VALUE)

@@ -150,7 +150,7 @@ class Eliminator:
         else:
             present = self.catalogue.union([table.present for table in tables], list(widest.variables))
             with_rows, without = factor, reduce(lambda rest, table: assign(rest, table, ZERO), tables, factor)
-        return [(without, 1), (present * (with_rows - without), 1)]
+        return [(without, 1), (present * with_rows, 1), (present * without, -1)]
 
     def _cost(self, bucket: list[Expression]) -> float:
         return estimate.expected_rows(

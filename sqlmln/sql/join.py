@@ -6,7 +6,18 @@ from functools import reduce
 from sqlglot import exp
 
 from sqlmln.logic.formula import Variable
-from sqlmln.sql.algebra import Argument, Equal, Expression, Lookup, Positive, Product, Sum, drivers, negated
+from sqlmln.sql.algebra import (
+    Argument,
+    Equal,
+    Expression,
+    Lookup,
+    Positive,
+    Product,
+    Remainder,
+    Sum,
+    drivers,
+    negated,
+)
 from sqlmln.sql.evidence import WORLD
 from sqlmln.sql.plan import LARGEST_BIGINT, VALUE, Plan, Table, identifier
 
@@ -40,10 +51,10 @@ class Join:
     """The rows on which a product is not 0.
 
     The product's own tables are inner joins, and must bind all its variables. Any other table that a value or
-    a condition needs is added as a left join.
+    a condition needs is added as a left join. A grand total may `keep_zeros`, which add nothing to it.
     """
 
-    def __init__(self, product: Expression, has_worlds: bool) -> None:
+    def __init__(self, product: Expression, has_worlds: bool, keep_zeros: bool = False) -> None:
         self._has_worlds = has_worlds
         self._aliases: dict[Lookup, str] = {}
         self._from: exp.From | None = None
@@ -63,7 +74,7 @@ class Join:
         self._inner = set(self._aliases)
         self._amounts = [factor for factor in product.factors if not factor.indicator]
         for factor in product.factors:
-            if not isinstance(factor, Lookup) and factor.leaves:
+            if not isinstance(factor, Lookup) and factor.leaves and (factor.indicator or not keep_zeros):
                 self._where.append(self.condition(factor))
 
     def column(self, argument: Argument) -> Node:
@@ -100,10 +111,10 @@ class Join:
         if isinstance(expression, Product):
             return all_of(map(self.condition, expression.factors))
         if isinstance(expression, Lookup) and not expression.valued:
-            return exp.Not(this=self._missing(expression))
+            return self._is_null(expression, negate=True)
         opposite = negated(expression)
         if isinstance(opposite, Lookup) and not opposite.valued:
-            return self._missing(opposite)
+            return self._is_null(opposite)
         if opposite is not None:
             return exp.Not(this=exp.Paren(this=self.condition(opposite)))
         return exp.NEQ(this=self.value(expression), expression=literal(0))
@@ -122,11 +133,16 @@ class Join:
     def _value(self, expression: Expression, wide: bool) -> Node:
         if isinstance(expression, Lookup) and expression.valued:
             node: Node = _column(self._alias(expression), VALUE)
-            if expression.present not in self._inner:
+            if expression.present not in self._inner and not _is_scalar(expression):
                 node = exp.Coalesce(this=node, expressions=[literal(0)])
             return integer(node, LARGEST_BIGINT) if wide else node
         if isinstance(expression, Sum):
             return self._sum(expression, wide)
+        if isinstance(expression, Remainder):
+            return exp.Mod(
+                this=exp.Paren(this=self._value(expression.body, True)),
+                expression=literal(expression.modulus),
+            )
         if isinstance(expression, Product) and not expression.indicator:
             return self._product(expression.factors, wide)
         return exp.Case(ifs=[exp.If(this=self.condition(expression), true=literal(1))], default=literal(0))
@@ -150,16 +166,16 @@ class Join:
             nodes = [exp.Paren(this=node) if isinstance(node, exp.Add | exp.Sub) else node for node in nodes]
         return reduce(lambda left, right: exp.Mul(this=left, expression=right), nodes)
 
-    def _missing(self, lookup: Lookup) -> Node:
+    def _is_null(self, lookup: Lookup, negate: bool = False) -> Node:
         column = _column(self._alias(lookup), (*lookup.table.columns, VALUE)[0])
-        return exp.Is(this=column, expression=exp.Null())
+        return exp.Is(this=column, expression=exp.Null(), negate=negate)
 
     def _world(self) -> Node:
         return _column("t1", WORLD)
 
     def _alias(self, lookup: Lookup) -> str:
         if lookup.present not in self._aliases:
-            self._add(lookup, inner=lookup.table.total and not lookup.arguments)
+            self._add(lookup, inner=_is_scalar(lookup))
         return self._aliases[lookup.present]
 
     def _add(self, lookup: Lookup, inner: bool) -> None:
@@ -188,6 +204,10 @@ class Join:
         else:
             on = all_of(conditions or [exp.true()])
             self._joins.append(exp.Join(this=table, on=on, side=None if inner else "LEFT"))
+
+
+def _is_scalar(lookup: Lookup) -> bool:
+    return lookup.table.total and not lookup.arguments
 
 
 def _column(table: str, name: str) -> Node:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sqlmln.errors import LimitError, located
+from sqlmln.errors import IntegerOverflowError, LimitError, located
 from sqlmln.logic.formula import Constant, Formula, Variable, free_variables
 from sqlmln.logic.model import Rule
 from sqlmln.sources.engine import Columns
 from sqlmln.sql.algebra import ONE, Expression
 from sqlmln.sql.plan import LARGEST_BIGINT, Plan
+from sqlmln.sql.residues import congruent, from_residues, moduli
 from sqlmln.sql.select import settings
 from sqlmln.statistics.arrays import Array, Indices
 from sqlmln.statistics.atoms import Atoms
@@ -50,6 +51,21 @@ def totals(
     counter: Counter, requests: Sequence[tuple[Expression, Sequence[Variable]]], ranges: Ranges
 ) -> list[list[int]]:
     """For each expression and each setting of its ranging variables, its exact sum over the worlds."""
+    try:
+        return _totals(counter, requests, ranges)
+    except IntegerOverflowError:
+        results = []
+        for expression, variables in requests:
+            divisors = moduli(expression.magnitude * len(counter.evidence.worlds) + 1)
+            small = [(congruent(counter.catalogue, expression, one), variables) for one in divisors]
+            by_setting = zip(*_totals(counter, small, ranges), strict=True)
+            results.append([from_residues(residues, divisors) for residues in by_setting])
+        return results
+
+
+def _totals(
+    counter: Counter, requests: Sequence[tuple[Expression, Sequence[Variable]]], ranges: Ranges
+) -> list[list[int]]:
     counter.fetch(expression for expression, _ in requests)
     worlds = Atoms.of(counter)
     results = []
