@@ -23,6 +23,8 @@ from sqlmln.infer.sampling.update import assign, priced
 _LOG_THRESHOLD_RANGE = 3.0
 # A move may change over n variables with probability 4/n: any number, at a logarithmic mean cost.
 _USUAL_SIZE = 4.0
+# In the cold, every factor is strong and cascades run long. A search may stop early; a sampler may not.
+_SEARCH_WORK_PER_MOVE = 200
 
 
 @step
@@ -38,7 +40,10 @@ def repair_moves(
     first = layout.components[component, VARIABLES]
     count = layout.components[component + 1, VARIABLES] - first
     seed, trail, total = scratch.seed, scratch.trail, 0j
+    most_work = scratch.work[0] + _SEARCH_WORK_PER_MOVE * rate * count
     for _ in range(math.ceil(rate * count)):
+        if not reversible and scratch.work[0] > most_work:
+            break
         variable = first + int(uniform(seed) * count)
         choices = layout.variables[variable, CARDINALITY] - 1
         if choices == 0:

@@ -67,9 +67,9 @@ class Run:
     def polish(self, deadline: Deadline, rate: float) -> None:
         """Climb from the best state until a sweep finds nothing better."""
         self.return_to_best()
-        for _ in range(_POLISH_ROUNDS):
+        for done in range(_POLISH_ROUNDS):
             before = self.progress.best_scores.copy()
-            self.anneal(Heat(1e6 / self._model.small_weight, FORBIDDING), 0, rate)
+            self.anneal(Heat(1e6 / self._model.small_weight, FORBIDDING), 0, rate / (1 + done))
             if deadline.passed or np.array_equal(before, self.progress.best_scores):
                 return
 
