@@ -30,13 +30,16 @@ COUNTS = {
         FROM track s JOIN track t ON s.album_id = t.album_id AND s.genre_id = t.genre_id""",
     'InvoiceCustomer(i, c) ^ CustomerCountry(c, "USA")': """SELECT count(*)
         FROM invoice JOIN customer USING (customer_id) WHERE country = 'USA'""",
-    'ArtistAlbumCount(a, "0")': "SELECT count(*) FROM artist WHERE artist_id NOT IN (SELECT artist_id FROM album)",
-    "PlaylistTrack(p, t) => TrackGenre(t, 1)": """SELECT (SELECT count(*) FROM playlist) * (SELECT count(*) FROM track)
-        - count(*) FROM playlist_track JOIN track USING (track_id) WHERE genre_id <> 1""",
+    'ArtistAlbumCount(a, "0")': """SELECT count(*)
+        FROM artist WHERE artist_id NOT IN (SELECT artist_id FROM album)""",
+    "PlaylistTrack(p, t) => TrackGenre(t, 1)": """
+        SELECT (SELECT count(*) FROM playlist) * (SELECT count(*) FROM track) - count(*)
+        FROM playlist_track JOIN track USING (track_id) WHERE genre_id <> 1""",
 }
 MODEL = "TrackGenre(t, 1) => PlaylistTrack(p, t)\n"
 # The two weights fit the two groups of tracks exactly, so their log odds differ by the rule's weight.
-LISTED = """SELECT count(*), (SELECT count(*) FROM playlist) * (SELECT count(*) FROM track WHERE genre_id {0} 1)
+LISTED = """
+    SELECT count(*), (SELECT count(*) FROM playlist) * (SELECT count(*) FROM track WHERE genre_id {0} 1)
     FROM playlist_track JOIN track USING (track_id) WHERE genre_id {0} 1"""
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from sqlmln.sources.draft.flags import flag_values
-from sqlmln.sources.draft.names import Noun, looks_like_key, vocabulary
+from sqlmln.sources.draft.names import GROUPS, Noun, looks_like_key, vocabulary
 from sqlmln.sources.draft.outline import Entity, Field, Reference, Sheet
 from sqlmln.sources.draft.overlap import shares_found
 from sqlmln.sources.drivers.words import words
@@ -45,6 +45,8 @@ def _is_relation(sheet: Sheet) -> bool:
 
 
 def _is_id(field: Field) -> bool:
+    if len(field.noun) == 1 and field.noun[0] in GROUPS and words(field.name) == list(field.noun):
+        return True
     return looks_like_key(field.name) and any(word.endswith(("id", "key")) for word in words(field.name))
 
 
@@ -97,7 +99,7 @@ def _stands_alone(field: Field) -> bool:
     """Whether a column that no other shares is an entity, rather than an attribute of one."""
     sheet = field.sheet
     if sheet.key:  # A code with many values, which several rows share.
-        return looks_like_key(field.name) and 50 < field.sketch.distinct <= field.sketch.filled / 2
+        return _is_id(field) and 50 < field.sketch.distinct <= field.sketch.filled / 2
     if looks_like_key(field.name):
         return _is_id(field) or field is sheet.fields[0]
     # In a table of a few categories and nothing else, each row is a case.

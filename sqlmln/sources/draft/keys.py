@@ -3,10 +3,10 @@
 from sqlmln.sources.draft.flags import flag_values
 from sqlmln.sources.draft.implicit import add_implicit_entities
 from sqlmln.sources.draft.links import add_inferred_links
-from sqlmln.sources.draft.names import Noun, ends_with, is_unnamed, looks_like_key, vocabulary
+from sqlmln.sources.draft.names import PLAIN_KEYS, THINGS, Noun, ends_with, is_unnamed, looks_like_key
 from sqlmln.sources.draft.outline import Entity, Field, Reference, Sheet
+from sqlmln.sources.drivers.words import words
 
-_PLAIN_KEYS = vocabulary("name title label index row idx sku isbn asin vin serial email username login slug")
 _NEARLY_UNIQUE = 0.8
 
 
@@ -71,11 +71,14 @@ def _guess_key(sheet: Sheet, sheets: list[Sheet]) -> Field | None:
 
 def _is_named_as_key(field: Field) -> bool:
     noun = field.sheet.noun
+    if field.noun and field.sheet.fields[1:] == [field] and looks_like_key(field.sheet.fields[0].name):
+        return False  # friends(user_id, friend_id)
     if looks_like_key(field.name):
         is_bare = not field.noun and (field is field.sheet.fields[0] or field.name.lower().strip("_") == "id")
         is_prefixed = bool(field.noun) and len(field.noun[0]) <= 2 and field.noun[1:] == noun  # p_partkey
         return is_bare or is_prefixed or "".join(field.noun) == "".join(noun)
-    return field is field.sheet.fields[0] and bool(field.noun) and field.noun == noun
+    initials = ("".join(word[0] for word in noun) + "id",)  # sid, in students
+    return field is field.sheet.fields[0] and bool(field.noun) and field.noun in (noun, initials)
 
 
 def _has_twin(field: Field) -> bool:
@@ -112,12 +115,14 @@ def _entity_noun(key: Field) -> Noun:
     noun, table = key.noun, key.sheet.noun
     if (
         not noun
-        or noun[-1] in _PLAIN_KEYS
+        or noun[-1] in PLAIN_KEYS
         or ends_with(noun, table)
         or "".join(table).startswith("".join(noun)[:3])
     ):
         return noun if noun and table[: len(noun)] == noun else table
-    return noun
+    # patients.mrn holds patients, but labels.customer holds customers.
+    is_plural = words(key.sheet.table.name)[-1:] != list(table[-1:])
+    return table if is_plural and not looks_like_key(key.name) and noun[-1] not in THINGS else noun
 
 
 def _parent(schema: str | None, name: str, sheets: list[Sheet]) -> Sheet | None:

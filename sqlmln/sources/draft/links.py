@@ -1,7 +1,15 @@
 """Inferring foreign keys. Small integers lie inside every range of keys, so they need a name's support."""
 
 from sqlmln.sources.draft.flags import flag_values
-from sqlmln.sources.draft.names import ends_with, is_unnamed, looks_like_key, vocabulary
+from sqlmln.sources.draft.names import (
+    PEOPLE,
+    PLAIN_KEYS,
+    STAFF,
+    ends_with,
+    is_unnamed,
+    looks_like_key,
+    vocabulary,
+)
 from sqlmln.sources.draft.outline import Field, Reference, Sheet
 from sqlmln.sources.draft.overlap import shares_found
 from sqlmln.sources.drivers.words import singular, words
@@ -21,8 +29,6 @@ _PERSON_ROLES = (
     )
 )
 _END_ROLES = vocabulary("from to source target src dst origin destination dest citing cited home away child")
-_STAFF = vocabulary("employee staff agent worker rep")
-_PEOPLE = _STAFF | vocabulary("person user customer member client account student professor author player")
 
 _NAMED, _ROLE, _HINTED, _UNNAMED = 3, 2, 1, 0
 _Score = tuple[float, ...]
@@ -63,21 +69,21 @@ def add_inferred_links(sheets: list[Sheet]) -> None:
 def _name_sign(field: Field, parent: Sheet, key: Field) -> int:
     assert parent.key
     noun, own = parent.key.entity.noun, {singular(word) for word in words(field.name)}
+    if field.sheet is parent and field.noun == parent.noun and own & _PERSON_ROLES:
+        return _UNNAMED  # friends.friend_id is a person, and no row of friends.
     if any(
         ends_with(field.noun, name)
-        for name in (noun, parent.noun, key.noun if looks_like_key(key.name) else ())
+        for name in (noun, parent.noun, () if set(key.noun) <= PLAIN_KEYS else key.noun)
     ):
         return _NAMED
     if looks_like_key(field.name) and (ends_with(noun, field.noun) or _abbreviates(field, noun)):
         return _NAMED if ends_with(noun, field.noun) or len(field.noun[-1]) > 2 else _ROLE
-    if (own & _SELF_ROLES and _is_about(field.sheet, parent)) or (
-        own & _PERSON_ROLES and set(noun) & _PEOPLE
-    ):
+    if (own & _SELF_ROLES and _is_about(field.sheet, parent)) or (own & _PERSON_ROLES and set(noun) & PEOPLE):
         # manager_id and reports_to, but not reports or agent_rating.
         last = words(field.name)[-1]
         if looks_like_key(field.name) or last in _PERSON_ROLES | _END_ROLES:
             return _ROLE
-    is_end = bool(own) and own <= _END_ROLES | {"a", "b", "1", "2", *noun} and not field.sheet.key
+    is_end = bool(own) and own <= _END_ROLES | {"a", "b", "1", "2", *noun}
     return _HINTED if looks_like_key(field.name) or is_end or is_unnamed(field.name) else _UNNAMED
 
 
@@ -144,11 +150,12 @@ def _score(field: Field, parent: Sheet, target: Field, sign: int, share: float) 
     if share < 0.8:
         return None
     if sign == _ROLE:
-        is_staff = bool(set(words(field.name)) & _STAFF_ROLES and set(noun) & _STAFF)
+        is_staff = bool(set(words(field.name)) & _STAFF_ROLES and set(noun) & STAFF)
         is_self = bool({singular(word) for word in words(field.name)} & _SELF_ROLES) and _is_about(
             field.sheet, parent
         )
-        return sign, is_self, is_staff, share, coverage
+        is_covered = coverage >= 0.8 and sketch.distinct >= 10
+        return sign, is_covered, is_self, is_staff, share, coverage
     if sketch.kind == "text" and not all(value.isdigit() for value in sketch.samples):
         return (sign, share, coverage, parent.rows) if sketch.distinct > 1 else None
     if target.sketch.kind != "integer" or sketch.kind != "integer":

@@ -13,6 +13,13 @@ def vocabulary(text: str) -> frozenset[str]:
 
 
 KEY_WORDS = vocabulary("id ids key pk fk uuid guid sk code no nr num number ref")
+PLAIN_KEYS = vocabulary("name title label index row idx sku isbn asin vin serial email username login slug")
+STAFF = vocabulary("employee staff agent worker rep")
+PEOPLE = STAFF | vocabulary(
+    "person user customer member client account student professor author player patient doctor teacher"
+)
+GROUPS = vocabulary("household family team club store shop branch school company album supplier vendor")
+THINGS = PEOPLE | GROUPS | vocabulary("product item page paper movie order course node entity")
 _TABLE_AFFIXES = vocabulary("tbl tb dim fact fct stg raw olist dataset data table info master")
 # English words that end in "id" are not keys.
 _NOT_IDS = vocabulary(

@@ -111,7 +111,7 @@ class Sheet:
         return [f for f in self.fields if not any(f in key.fields for key in keys)]
 
     def find(self, names: tuple[str, ...]) -> tuple[Field, ...]:
-        """The columns so named, or none if one is missing. SQLite keeps keys in the case they were typed in."""
+        """The columns so named, or none if one is missing. SQLite keeps a key's case as it was typed."""
         by_name = {f.name.lower(): f for f in self.fields} | {f.name: f for f in self.fields}
         found = tuple(f for name in names if (f := by_name.get(name) or by_name.get(name.lower())))
         return found if len(found) == len(names) else ()
@@ -135,7 +135,7 @@ class View:
 
 
 def key_sql(reference: Reference, sheet: Sheet, prefix: str = "") -> str:
-    """SQL for the constant that `reference` names in a row of `sheet`. `prefix` is its alias and a dot."""
+    """SQL for what `reference` names in a row of `sheet`. `prefix` is its alias and a dot."""
     writer, fields, parent = sheet.writer, reference.fields, reference.entity.sheet
     if not fields:
         return _row_number(sheet)

@@ -43,6 +43,8 @@ class FolderSource(ScratchSource):
         for name in self._files:
             if name.lower() in named:
                 self._read(name)
+                if not _is_parquet(self._files[name]) and name not in self._problems:
+                    raise InputError("is empty. Give it a header.", Place(str(self._files[name])))
         with super()._reading():
             yield
 

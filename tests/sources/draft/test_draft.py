@@ -169,6 +169,22 @@ def test_small_numbers_are_not_taken_for_keys_but_links_are_found():
     }  # fmt: skip
 
 
+def test_roles_and_short_key_names():
+    n = np.arange(1, 201)
+    frames = {
+        "students": pandas.DataFrame({"sid": n, "advisor": n % 20 + 1, "household": n // 3}),
+        "professors": pandas.DataFrame({"pid": n[:20]}),
+        "courses": pandas.DataFrame({"cid": n[:30], "taught_by": n[:30] % 20 + 1}),
+        "enrolled": pandas.DataFrame({"sid": n // 4 + 1, "cid": n % 7 + 1}),
+    }
+    assert {p.name: p.types for p in inspect(frames).predicates if p.kind != "count"} == {
+        "StudentAdvisor": ("student", "professor"),
+        "StudentHousehold": ("student", "household"),
+        "CourseTaughtBy": ("course", "professor"),
+        "Enrolled": ("student", "course"),
+    }
+
+
 def test_a_view_named_as_its_table_hides_it_from_no_other():
     n = np.arange(1, 41)
     frames = {

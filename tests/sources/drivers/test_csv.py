@@ -75,6 +75,7 @@ def test_a_header_is_told_from_data(text, others, rows, read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("", "is empty"),
         ("Anna\nBob\nChris\n", "may be a header or the first row"),
         ("id,day\n1,01/02/2024\n2,03/04/2024\n", "column day .* the day or with the month"),
         ('id,n\n1,"1,234"\n2,"2,500"\n', "decimal mark or a thousands mark"),
