@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from sqlmln.api.weights import score as score
     from sqlmln.errors import InputError as InputError
     from sqlmln.errors import LimitError as LimitError
+    from sqlmln.tabular.bayesnet import BayesNet as BayesNet
+    from sqlmln.tabular.bayesnet import learn_bayesnet as learn_bayesnet
 
 __version__ = "0.1.0"
 
@@ -27,6 +29,8 @@ _MODULES = {
     "score": "api.weights",
     "InputError": "errors",
     "LimitError": "errors",
+    "BayesNet": "tabular.bayesnet",
+    "learn_bayesnet": "tabular.bayesnet",
 }
 __all__ = list(_MODULES)
 
