@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from sqlmln.cli import main
 
-pytest_plugins = ["tests.postgres"]
+pytest_plugins = ["tests.postgres", "tests.spark"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

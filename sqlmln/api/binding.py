@@ -9,6 +9,7 @@ from sqlmln.logic.formula import Constant, free_variables, substitute
 from sqlmln.logic.model import Model, Predicate, Rule
 from sqlmln.logic.templates import expand_templates
 from sqlmln.logic.write import format_formula
+from sqlmln.sources.remote.store import ServerStore
 from sqlmln.sources.store import Store
 from sqlmln.statistics.counter import Counter
 from sqlmln.statistics.counts import violations
@@ -38,7 +39,7 @@ class Binding:
     """For the type of each `+` variable, its constants in all the worlds together."""
     in_evidence: Model
     """The model with those constants listed, since they belong to every world."""
-    store: Store
+    store: Store | ServerStore
     counter: Counter
 
     @cached_property

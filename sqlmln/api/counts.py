@@ -1,6 +1,6 @@
 """What counting returns."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Self
@@ -9,6 +9,7 @@ from sqlmln.display import Cell, Display, Displayable
 from sqlmln.errors import located
 from sqlmln.logic.model import Predicate, Rule
 from sqlmln.logic.write import format_formula, format_predicate
+from sqlmln.sql.plan import Plan
 from sqlmln.sql.planner import Planner
 from sqlmln.sql.select import totals
 from sqlmln.statistics.counts import Count
@@ -109,7 +110,7 @@ class Loaded(Displayable):
         return Display(["true facts", "predicate"], rows, [f"Worlds: {self.worlds:,}.", *self.notes])
 
 
-def explain_rule(planner: Planner, rule: Rule) -> str:
+def explain_rule(planner: Planner, rule: Rule, sql: Callable[[Plan], str]) -> str:
     """One SELECT that counts a rule, under a comment that names it."""
     with located(rule.place):
         values = {
@@ -117,4 +118,4 @@ def explain_rule(planner: Planner, rule: Rule) -> str:
             "groundings": planner.groundings(rule.formula, rule.templates),
         }
     title = " ".join(format_formula(rule.formula, rule.templates).splitlines())
-    return f"-- {title}\n{totals(planner.catalogue, values, rule.templates).sql()};"
+    return f"-- {title}\n{sql(totals(planner.catalogue, values, rule.templates))};"

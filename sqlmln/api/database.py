@@ -18,8 +18,10 @@ from sqlmln.logic.templates import expand_templates
 from sqlmln.logic.write import format_formula
 from sqlmln.progress import progress
 from sqlmln.sources.data import Data
-from sqlmln.sources.engine import DuckDBEngine
+from sqlmln.sources.remote.session import Traffic
+from sqlmln.sources.remote.store import ServerStore
 from sqlmln.sql.evidence import Evidence
+from sqlmln.sql.plan import Plan
 from sqlmln.sql.planner import Planner
 from sqlmln.statistics.counter import Counter
 from sqlmln.statistics.counts import count_rules, violations
@@ -34,6 +36,9 @@ def connect(
     schema: PathLike | None = None,
     parameters: Mapping[str, object] | None = None,
     open_world: Names = None,
+    engine: str | None = None,
+    memory_limit: str | None = None,
+    threads: int | None = None,
 ) -> "Database":
     """Open one or more sources, each a world of its own. No fact is read until it is needed.
 
@@ -41,9 +46,13 @@ def connect(
     CSV or Parquet files, or `{"name": frame}`. The predicates are the views of `schema`, a file or its text,
     with `parameters` for its `:names`; and those that `model` declares. In the `open_world` predicates, an
     atom that is not stated is unknown.
+
+    With `engine="source"`, PostgreSQL does the counting itself and only aggregates come back. A SparkSession
+    or an `sc://` URL implies that. Otherwise DuckDB counts a working copy, within `memory_limit` (such as
+    "4GB") and with `threads` threads.
     """
     flat = [one for source in sources for one in (source if isinstance(source, list | tuple) else [source])]
-    return Database(Data(flat, schema, parameters), model, open_world, schema)
+    return Database(Data(flat, schema, parameters, memory_limit, threads, engine), model, open_world, schema)
 
 
 class Database:
@@ -61,6 +70,11 @@ class Database:
     @property
     def predicates(self) -> Mapping[str, Predicate]:
         return self.resolve().predicates
+
+    @property
+    def traffic(self) -> Traffic:
+        """What counting inside a server has cost so far, in statements and in rows fetched."""
+        return self._data.traffic
 
     @overload
     def count(self, formula: str) -> int: ...
@@ -88,12 +102,13 @@ class Database:
         return self._counts(model, _rules(model, formulas, split_clauses), sample, seed)
 
     def explain(self, formulas: Formulas = None, *, split_clauses: bool = False) -> str:
-        """The SQL that counts each formula. It runs as it is on the file that `save` writes."""
+        """The SQL that counts each formula. It runs on the file that `save` writes, or on the server."""
         model = self.resolve()
         rules = _rules(model, formulas, split_clauses)
         binding = self.bind(replace(model, rules=(*model.rules, *rules)))
         planner = Planner(binding.store.named_evidence(binding.in_evidence, self.open_world))
-        return "\n\n".join(explain_rule(planner, rule) for rule in rules)
+        sql = binding.store.engine.explain if isinstance(binding.store, ServerStore) else Plan.sql
+        return "\n\n".join(explain_rule(planner, rule, sql) for rule in rules)
 
     def violations(self, formula: str, *, limit: int | None = None) -> Violations:
         """The groundings at which a formula is false, or the first `limit` of them."""
@@ -111,7 +126,8 @@ class Database:
     def save(self, path: PathLike) -> Loaded:
         """Store the evidence as a DuckDB file that is a source itself, with a view for each predicate."""
         check_output(path, self.inputs)
-        binding = self.bind(self.resolve())
+        binding = self.bind(self.resolve(), copied=True)
+        assert not isinstance(binding.store, ServerStore)
         binding.store.save(path, binding.in_evidence)
         evidence = binding.counter.evidence
         facts = {predicate: evidence.facts[name].true.rows for name, predicate in evidence.predicates.items()}
@@ -129,14 +145,20 @@ class Database:
             resolved, schema=data.schema_text if self._has_schema or mln is None else resolved.schema
         )
 
-    def bind(self, model: Model, open_world: Names = None) -> Binding:
-        """Read the facts for a resolved model. They are kept, and so are the counts made from them."""
+    def bind(self, model: Model, open_world: Names = None, *, copied: bool = False) -> Binding:
+        """Read the facts for a resolved model. They are kept, and so are the counts made from them.
+
+        With `copied`, they are read into a working copy even if the source has an engine of its own.
+        """
         opened = [
             one.name
             for one in find_predicates([*self.open_world, *split_names(open_world)], model.predicates)
         ]
         with progress("Reading the evidence"):
-            store = self._data_for(model.schema).store(model.predicates)
+            data = self._data_for(model.schema)
+            store = (
+                data.server_store(model) if data.on_server and not copied else data.store(model.predicates)
+            )
         types = {variable.type for rule in model.rules for variable in rule.templates}
         constants = {name: store.constants(name, model) for name in sorted(types)}
         in_evidence = replace(
@@ -144,7 +166,7 @@ class Database:
         )
         evidence = store.evidence(in_evidence, opened)
         if evidence not in self._counters:
-            self._counters[evidence] = Counter(Planner(evidence), DuckDBEngine(store.connection))
+            self._counters[evidence] = Counter(Planner(evidence), store.engine)
         return Binding(model, constants, in_evidence, store, self._counters[evidence])
 
     def close(self) -> None:

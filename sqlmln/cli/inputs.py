@@ -21,12 +21,22 @@ def _connect(
     schema: options.Schema = None,
     settings: options.Parameters = None,
     open_world: options.OpenWorld = None,
+    engine: options.Engine = None,
+    memory_limit: options.MemoryLimit = None,
+    threads: options.Threads = None,
 ) -> "Database":
     from sqlmln.api.database import connect
 
     parameters = options.parameters(settings)
     return connect(
-        data or [], model=models or None, schema=schema, parameters=parameters, open_world=open_world
+        data or [],
+        model=models or None,
+        schema=schema,
+        parameters=parameters,
+        open_world=open_world,
+        engine=engine,
+        memory_limit=memory_limit,
+        threads=threads,
     )
 
 

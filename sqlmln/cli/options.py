@@ -11,8 +11,8 @@ Data = Annotated[
     list[str] | None,
     Argument(
         metavar="DATA...",
-        help="Evidence text, a DuckDB or SQLite file, a postgresql:// URL, or a folder of CSV or Parquet "
-        "files. Each is a world of its own.",
+        help="Evidence text, a DuckDB or SQLite file, a postgresql:// or sc:// (Spark) URL, or a folder of "
+        "CSV or Parquet files. Each is a world of its own.",
         show_default=False,
     ),
 ]
@@ -30,6 +30,17 @@ OpenWorld = Annotated[
     list[str] | None,
     Option("--open-world", metavar="P,Q", help="Predicates whose unstated atoms are unknown, not false."),
 ]
+Engine = Annotated[
+    str | None,
+    Option(
+        "--engine", metavar="duckdb|source", help="Count in a working copy, or inside the source's server."
+    ),
+]
+MemoryLimit = Annotated[
+    str | None,
+    Option("--memory-limit", metavar="SIZE", help="DuckDB spills to disk beyond this, such as 4GB."),
+]
+Threads = Annotated[int | None, Option("--threads", metavar="N", min=1, help="How many threads DuckDB uses.")]
 For = Annotated[str | None, Option("--for", metavar="VIEW", help="Narrow the query to this view's rows.")]
 SplitClauses = Annotated[
     bool, Option("--split-clauses", help="Turn each formula into clauses that share its weight.")

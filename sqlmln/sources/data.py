@@ -11,13 +11,17 @@ from sqlmln.errors import InputError, Place
 from sqlmln.files import PathLike
 from sqlmln.logic.model import Model, Predicate
 from sqlmln.sources.database import copy_database
-from sqlmln.sources.direct import direct_evidence
+from sqlmln.sources.direct import InPlace
 from sqlmln.sources.drivers import Source, format_of, open_source
+from sqlmln.sources.drivers.duck import DuckDBSource
 from sqlmln.sources.encode import encode
 from sqlmln.sources.origin import Origin, Part
+from sqlmln.sources.remote.connect import counts_on_server, open_session
+from sqlmln.sources.remote.session import Traffic
+from sqlmln.sources.remote.store import ServerStore, ServerViews
 from sqlmln.sources.rows import Reading
 from sqlmln.sources.saved import SavedFile, is_saved
-from sqlmln.sources.schema import parse_schema
+from sqlmln.sources.schema import View, parse_schema
 from sqlmln.sources.schema_text import SchemaText
 from sqlmln.sources.store import Store
 from sqlmln.sources.text import EvidenceFile, read_files
@@ -36,17 +40,26 @@ class Data:
         parameters: Mapping[str, object] | None = None,
         memory_limit: str | None = None,
         threads: int | None = None,
+        engine: str | None = None,
     ) -> None:
         """`schema` is the path of a schema file, or its text."""
         self.sources, self.parameters = tuple(sources), dict(parameters or {})
-        self._limits: dict[str, Any] = {"memory_limit": memory_limit, "threads": threads}
+        limits = {"memory_limit": memory_limit, "threads": threads}
+        self._limits: dict[str, Any] = {name: value for name, value in limits.items() if value is not None}
+        if self._limits:
+            Workspace(**self._limits).close()  # Refuses a bad limit before any source is read.
         self._formats = [format_of(source) for source in self.sources]
+        self.on_server = counts_on_server(engine, self._formats)
+        """Whether counting is done inside the one source."""
+        self.traffic = Traffic()
+        self._engine = engine
         self._schema = None if schema is None else SchemaText.of(schema)
         self._inputs = (*self.sources, schema)
         self._draft: SchemaText | None = None
         self._opened: dict[int, Source] = {}
         self._parts: dict[SchemaText | None, list[Part]] = {}
         self._stores: dict[object, Store] = {}
+        self._server_stores: list[tuple[object, ServerStore]] = []
         self._variants: dict[str, Data] = {}
 
     def with_schema(self, text: str) -> "Data":
@@ -54,7 +67,10 @@ class Data:
         if self._schema and self._schema.text == text:
             return self
         if text not in self._variants:
-            other = self._variants[text] = Data(self.sources, None, self.parameters, **self._limits)
+            other = self._variants[text] = Data(
+                self.sources, None, self.parameters, engine=self._engine, **self._limits
+            )
+            other.traffic = self.traffic
             other._schema, other._opened, other._files = (
                 SchemaText(text, "the model's schema", remembered=True),
                 self._opened,
@@ -104,12 +120,30 @@ class Data:
             self._stores[signature] = self._read(schema, declared)
         return self._stores[signature]
 
+    def server_store(self, model: Model) -> ServerStore:
+        """The same facts, left in their server. They are read anew if the server has lost them."""
+        schema, declared = self._complete(model.predicates)
+        signature = (schema, frozenset(declared.values()))
+        for own, store in self._server_stores:
+            if own == signature and store.serves(model) and store.engine.is_usable():
+                return store
+        session = open_session(self._open(0), self.traffic)
+        try:
+            views = ServerViews(session, self._parse(session, schema), self.parameters, self._space)
+            origin = Origin(self._inputs, schema.text if schema else None, declared, lambda _: views)
+            self._server_stores.append((signature, ServerStore(views, origin, model)))
+        except BaseException:
+            session.close()
+            raise
+        return self._server_stores[-1][1]
+
     def direct_evidence(self, model: Model, open_world: Collection[str] = ()) -> Evidence:
         """SELECTs over the database's own tables, in its dialect. Other data gives `named_evidence`."""
         schema, declared = self._complete(model.predicates)
         match self._parts_for(schema):
             case [Views() as views]:
-                return direct_evidence(views, declared, model, open_world)
+                with views.source.snapshot():
+                    return InPlace(views, declared).evidence(model, open_world)
             case _:
                 return self.store(model.predicates).named_evidence(model, open_world)
 
@@ -119,9 +153,13 @@ class Data:
             variant.close()
         for store in self._stores.values():
             store.close()
+        while self._server_stores:
+            self._server_stores.pop()[1].close()
         for index, source in self._opened.items():
             if source is not self.sources[index]:
                 source.close()
+        if space := self.__dict__.pop("_space", None):
+            space.close()
         for cache in (self._variants, self._stores, self._opened, self._parts):
             cache.clear()
 
@@ -176,14 +214,20 @@ class Data:
 
     def _open(self, index: int) -> Source:
         if index not in self._opened:
-            self._opened[index] = open_source(self.sources[index])
+            source = self._opened[index] = open_source(self.sources[index])
+            if isinstance(source, DuckDBSource):
+                source.limit(self._limits)
         return self._opened[index]
 
     def _views(self, index: int, schema: SchemaText | None) -> Views:
-        source, views = self._open(index), []
-        if schema:
-            views = parse_schema(schema.text, schema.file, source.dialect, partial(_has_table, source))
-        return Views(source, views, self.parameters, self._space)
+        source = self._open(index)
+        return Views(source, self._parse(source, schema), self.parameters, self._space)
+
+    @staticmethod
+    def _parse(source: Source, schema: SchemaText | None) -> list[View]:
+        if schema is None:
+            return []
+        return parse_schema(schema.text, schema.file, source.dialect, partial(_has_table, source))
 
     def _parts_for(self, schema: SchemaText | None) -> list[Part]:
         def part(index: int) -> Part:

@@ -1,168 +1,167 @@
-"""Evidence as SELECTs over the user's own tables, with no copy made."""
+"""Evidence as SELECTs over the user's own tables, with no fact fetched."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from sqlglot import exp
 
+from sqlmln.logic.formula import Constant
 from sqlmln.logic.model import Model, Predicate
 from sqlmln.sources import knowledge, trees
+from sqlmln.sources.census import Census
 from sqlmln.sources.database import Raw, interpret
+from sqlmln.sources.keys import INTEGER_TYPES, is_integer
 from sqlmln.sources.knowledge import Stated
-from sqlmln.sources.rows import Rows, atoms, members, with_truth
+from sqlmln.sources.rows import Keep, Rows, atoms, members, with_truth
 from sqlmln.sources.trees import column, named, select
 from sqlmln.sources.views import Mapped, Views
-from sqlmln.sql.evidence import WORLD, Evidence, Facts, Relation
+from sqlmln.sql.evidence import Evidence, Facts, Relation
 
-_MOST_UNITED = 400  # SQLite allows 500.
-
-
-def direct_evidence(
-    views: Views, predicates: Mapping[str, Predicate], model: Model, open_world: Collection[str]
-) -> Evidence:
-    knowledge.check_open_world(open_world, predicates)
-    with views.source.snapshot():
-        return _InPlace(views, predicates, model).evidence(open_world)
+_UNUSED_KEY = 1 - 2**63
 
 
-def rows_in_place(views: Views, mapped: Mapped) -> Rows:
-    """A view's rows with text keys, as a SELECT in the source's dialect."""
+def raw_in_place(views: Views, mapped: Mapped) -> Raw:
+    """A view's rows, as a SELECT in the source's dialect."""
     source, described = views.source, views.describe(mapped.view)
     names = trees.distinct_names(name for name, _ in described)
-    bound: Any = mapped.view.query.transform(
-        lambda node: (
-            source._literal(views.parameters[node.name]) if isinstance(node, exp.Placeholder) else node
+    query = trees.renamed(source.bound(mapped.view.query, views.parameters), names, source.dialect)
+    return Raw(mapped, query, [(name, own) for name, (_, own) in zip(names, described, strict=True)])
+
+
+class InPlace:
+    """Make it inside a snapshot of the source.
+
+    `keep` may set each relation aside in the source. Keys are text, except in those of `may_be_integers`
+    whose columns are all integers.
+    """
+
+    def __init__(
+        self,
+        views: Views,
+        predicates: Mapping[str, Predicate],
+        keep: Keep = lambda query: query,
+        may_be_integers: Collection[str] = (),
+    ) -> None:
+        self.predicates, self._keep, self._source = predicates, keep, views.source
+        selection, source = views.select(predicates), views.source
+        statements = {name: raw_in_place(views, mapped) for name, mapped in selection.predicates.items()}
+        domains = [raw_in_place(views, mapped) for mapped in selection.domains]
+        self.key_types: dict[str, set[str]] = {}
+        """For each type, the DuckDB types of its columns."""
+        for name, own in (pair for raw in (*statements.values(), *domains) for pair in raw.key_types()):
+            self.key_types.setdefault(name, set()).add(own)
+        self.integers = frozenset(
+            name for name, own in self.key_types.items() if name in may_be_integers and own <= INTEGER_TYPES
         )
-    )
-    query = trees.renamed(bound, names, source.dialect)
-    columns = [(name, sql_type) for name, (_, sql_type) in zip(names, described, strict=True)]
-    return Raw(mapped, query, columns).rows(source.dialect)
-
-
-class _InPlace:
-    def __init__(self, views: Views, predicates: Mapping[str, Predicate], model: Model) -> None:
-        self._source, self._predicates, self._model = views.source, predicates, model
-        selection = views.select(predicates)
-        self._reading, self._world_table = interpret(
-            {name: rows_in_place(views, mapped) for name, mapped in selection.predicates.items()},
-            [rows_in_place(views, mapped) for mapped in selection.domains],
-            lambda query: query,
-            self._source.fetch,
-            self._source.name,
+        self._reading, self.world_table = interpret(
+            {name: raw.rows(source.dialect, self.integers) for name, raw in statements.items()},
+            [raw.rows(source.dialect, self.integers) for raw in domains],
+            keep,
+            source.fetch,
+            source.name,
+            count=lambda rows: source.fetch(select([trees.count()], rows))[0][0],
         )
-        self._worlds = self._reading.worlds
-        self._has_worlds = len(self._worlds) > 1
-        self._world = trees.world_column(self._has_worlds)
+        self.worlds, self.notes = self._reading.worlds, [*selection.notes, *self._reading.notes]
+        self._census = Census(source.fetch, self.worlds)
+        self._domains: dict[tuple[str, frozenset[str]], Relation] = {}
+        self._evidence: dict[object, Evidence] = {}
+        self._strangers: dict[str, int] = {}
+        self._read()
 
-    def evidence(self, open_world: Collection[str]) -> Evidence:
-        constants = self._model.constants()
-        types = [name for predicate in self._predicates.values() for name in predicate.types]
-        domains = {
-            name: self._domain(name, constants.get(name, ())) for name in dict.fromkeys([*types, *constants])
+    def evidence(self, model: Model, open_world: Collection[str] = ()) -> Evidence:
+        """The facts, with the model's constants in the domains of every world."""
+        knowledge.check_open_world(open_world, self.predicates)
+        constants = model.constants()
+        types = [name for predicate in self.predicates.values() for name in predicate.types]
+        domains = {name: self.domain(name, constants.get(name, ())) for name in (*types, *constants)}
+        knowledge.check_ordered_types(model, self._non_integer)
+        signature = (*domains.values(), frozenset(open_world))
+        if signature not in self._evidence:
+            facts = {name: self._facts(one, domains, open_world) for name, one in self.predicates.items()}
+            self._evidence[signature] = Evidence(self.predicates, facts, domains, self.worlds, self._key)
+        return self._evidence[signature]
+
+    def domain(self, type_name: str, constants: Sequence[str] = ()) -> Relation:
+        """A type's constants in the data, and these too."""
+        key = type_name, frozenset(constants)
+        if key not in self._domains:
+            own = self.domain(type_name) if constants else self._members(type_name, ())
+            wider = self._with(own, constants) if constants else own
+            (wider,) = self._census.counted([wider])
+            self._domains[key] = own if constants and wider.rows == own.rows else wider
+        return self._domains[key]
+
+    def _read(self) -> None:
+        distinct = {
+            name: replace(rows, source=self._keep(atoms(rows)))
+            for name, rows in self._reading.statements.items()
         }
-        stated = {name: self._stated(predicate) for name, predicate in self._predicates.items()}
-        faults = {name: self._faults(self._predicates[name], own, domains) for name, own in stated.items()}
-        relations = [part for own in stated.values() for part in (own.true, own.known) if part]
-        sizes = self._sizes([*domains.values(), *dict.fromkeys(relations)], [*faults.values()])
+        stated = {name: self._stated(one, distinct.get(name)) for name, one in self.predicates.items()}
+        types = dict.fromkeys(name for predicate in self.predicates.values() for name in predicate.types)
+        domains = [self._members(name, [*distinct.values()]) for name in types]
+        faults = [
+            (self.predicates[name], "faulty", with_truth(rows.source, rows.atom_columns, "faulty"))
+            for name, rows in distinct.items()
+            if rows.has_truth
+        ] + [
+            (one, "crowded", knowledge.crowded_blocks(one, stated[name][0], len(self.worlds) > 1))
+            for name, one in self.predicates.items()
+            if one.exclusive
+        ]
+        relations = list(dict.fromkeys([*domains, *(part for pair in stated.values() for part in pair)]))
+        counted = dict(zip(relations, self._census.counted(relations, faults), strict=True))
+        self._domains |= {(domain.name, frozenset()): counted[domain] for domain in domains}
+        self.stated: dict[str, Stated] = {}
+        for name, pair in stated.items():
+            true, known = (counted[part] for part in pair)
+            is_open = name in self._reading.open
+            self.stated[name] = Stated(true, known if known.rows > true.rows else true, open=is_open)
 
-        def counted(relation: Relation) -> Relation:
-            return replace(relation, rows=sum(sizes[relation]))
-
-        knowledge.check_ordered_types(self._model, lambda name: self._non_integer(domains[name]))
-        domain_sizes = {name: sizes[domain] for name, domain in domains.items()}
-        facts: dict[str, Facts] = {}
-        for name, predicate in self._predicates.items():
-            knowledge.check_values_exist(predicate, domain_sizes, self._worlds)
-            for kind, fault in faults[name].items():
-                if any(sizes[fault]):
-                    self._refuse(predicate, kind, fault)
-            true, known = counted(stated[name].true), counted(stated[name].known)
-            own = Stated(true, known if known.rows > true.rows else true, open=name in self._reading.open)
-            facts[name] = knowledge.facts_of(predicate, own, domain_sizes, open_world)
-        domains = {name: counted(domain) for name, domain in domains.items()}
-        return Evidence(self._predicates, facts, domains, self._worlds, lambda constant: constant.text)
-
-    def _domain(self, type_name: str, constants: Sequence[str]) -> Relation:
-        columns = trees.column_names([type_name])
-        mentions = [*self._reading.domains.get(type_name, ()), *self._reading.statements.values()]
-        if type_name in self._reading.local:
-            mentions = [self._reading.local[type_name]]
-        parts = [query] if (query := members(type_name, mentions)) else []
-        if constants:
-            parts.append(trees.constants(constants, columns[0], self._world_table, self._source.dialect))
-        return Relation(type_name, trees.union(parts or [self._empty(columns)], distinct=True), columns, 0)
-
-    def _stated(self, predicate: Predicate) -> Stated:
-        """Views with unknown atoms are open, so those atoms need no relation of their own."""
+    def _stated(self, predicate: Predicate, rows: Rows | None) -> tuple[Relation, Relation]:
+        """The true atoms, and the known. A view with unknown atoms is open, so those need no relation."""
         name, columns = predicate.name, trees.column_names(predicate.types)
-        rows = self._reading.statements.get(name)
         if rows is None or not rows.has_truth:
-            true = Relation(name, atoms(rows) if rows else self._empty(columns), columns, 0)
-            return Stated(true, true)
-        true_rows, known = (with_truth(atoms(rows), rows.atom_columns, which) for which in ("true", "known"))
-        return Stated(Relation(name, true_rows, columns, 0), Relation(f"{name}_stated", known, columns, 0))
+            true = Relation(name, rows.source if rows else self._empty(predicate.types), columns, 0)
+            return true, true
+        parts = [self._keep(with_truth(rows.source, rows.atom_columns, which)) for which in ("true", "known")]
+        return Relation(name, parts[0], columns, 0), Relation(f"{name}_stated", parts[1], columns, 0)
 
-    def _faults(
-        self, predicate: Predicate, stated: Stated, domains: Mapping[str, Relation]
-    ) -> dict[str, Relation]:
-        queries: dict[str, exp.Query] = {}
-        if (rows := self._reading.statements.get(predicate.name)) and rows.has_truth:
-            queries["faulty"] = with_truth(atoms(rows), rows.atom_columns, "faulty")
-        if predicate.exclusive:
-            queries["crowded"] = knowledge.crowded_blocks(predicate, stated.true, self._has_worlds)
-            if stated.known is not stated.true:
-                queries["excluded"] = knowledge.excluded_blocks(predicate, stated, domains, self._has_worlds)
-        return {kind: Relation(kind, query, stated.true.columns, 0) for kind, query in queries.items()}
-
-    def _sizes(
-        self, relations: Sequence[Relation], faults: Sequence[Mapping[str, Relation]]
-    ) -> dict[Relation, list[int]]:
-        """How many rows each relation has in each world, from one statement."""
-        relations = [*relations, *(fault for own in faults for fault in own.values())]
-        world = column(WORLD) if self._has_worlds else trees.number(0)
-        counts: list[exp.Query] = []
-        for index, relation in enumerate(relations):
-            values = [
-                named(trees.number(index), "relation"),
-                named(world.copy(), WORLD),
-                named(trees.count(), "size"),
-            ]
-            counts.append(select(values, relation.source, group=self._world))
-        groups = [
-            trees.union(counts[start : start + _MOST_UNITED]) for start in range(0, len(counts), _MOST_UNITED)
-        ]
-        sizes: dict[Relation, list[int]] = defaultdict(lambda: [0] * len(self._worlds))
-        if groups:
-            for index, number, size in self._source.fetch(
-                trees.union([select([exp.Star()], g) for g in groups])
-            ):
-                sizes[relations[index]][number] = size
-        return sizes
-
-    def _refuse(self, predicate: Predicate, kind: str, fault: Relation) -> None:
-        assert isinstance(fault.source, exp.Query)
-        found = [row if self._has_worlds else (0, *row) for row in self._source.fetch(fault.source.limit(2))]
-        texts = [
-            knowledge.atom_text(predicate.name, list(map(str, row[1 : 1 + len(predicate.types)])))
-            for row in found
-        ]
-        where = knowledge.in_world(self._worlds, found[0][0])
-        if kind == "faulty":
-            raise knowledge.faulty_truth(texts[0], found[0][-1], where)
-        raise knowledge.two_values(texts, where) if kind == "crowded" else knowledge.no_value(texts[0], where)
-
-    def _non_integer(self, domain: Relation) -> str | None:
-        text = column(domain.columns[0])
-        rest = exp.Trim(this=text.copy(), expression=trees.string("0123456789"), position="TRAILING")
-        odd = [rest.isin("", "-").not_(), text.isin("", "-"), text.like("0_%"), text.like("-0%")]
-        found: str | None = self._source.fetch(select([exp.Min(this=text)], domain.source, [exp.or_(*odd)]))[
-            0
-        ][0]
-        return found
-
-    def _empty(self, columns: Sequence[str]) -> exp.Query:
-        return trees.no_rows(
-            [*((name, "INT") for name in self._world), *((name, "TEXT") for name in columns)]
+    def _members(self, type_name: str, statements: Sequence[Rows]) -> Relation:
+        local = self._reading.local.get(type_name)
+        query = members(
+            type_name, [local] if local else [*self._reading.domains.get(type_name, ()), *statements]
         )
+        source = self._keep(query) if query else self._empty([type_name])
+        return Relation(type_name, source, trees.column_names([type_name]), 0)
+
+    def _with(self, domain: Relation, constants: Sequence[str]) -> Relation:
+        (name,), world = domain.columns, trees.world_column(len(self.worlds) > 1)
+        listed = trees.constants(constants, name, self.world_table, self._source.dialect)
+        if domain.name in self.integers:
+            listed = select([*world, named(trees.cast(column(name, "t"), "BIGINT"), name)], listed)
+        both = trees.union([select([*world, name], domain.source), listed], distinct=True)
+        return replace(domain, source=both)
+
+    def _facts(self, predicate: Predicate, domains: Mapping[str, Relation], opened: Collection[str]) -> Facts:
+        stated = self.stated[predicate.name]
+        sizes = {name: self._census.sizes[domain] for name, domain in domains.items()}
+        knowledge.check_values_exist(predicate, sizes, self.worlds)
+        if predicate.exclusive and stated.known is not stated.true:
+            excluded = knowledge.excluded_blocks(predicate, stated, domains, len(self.worlds) > 1)
+            self._census.counted([], [(predicate, "excluded", excluded)])
+        return knowledge.facts_of(predicate, stated, sizes, opened)
+
+    def _key(self, constant: Constant) -> int | str:
+        if constant.type not in self.integers:
+            return constant.text
+        if is_integer(constant.text):
+            return int(constant.text)
+        return self._strangers.setdefault(constant.text, _UNUSED_KEY + len(self._strangers))
+
+    def _non_integer(self, type_name: str) -> str | None:
+        return None if type_name in self.integers else self._census.non_integer(self.domain(type_name))
+
+    def _empty(self, types: Sequence[str]) -> exp.Query:
+        kinds = ["BIGINT" if name in self.integers else "TEXT" for name in types]
+        world = [(name, "INT") for name in trees.world_column(len(self.worlds) > 1)]
+        return trees.no_rows([*world, *zip(trees.column_names(types), kinds, strict=True)])

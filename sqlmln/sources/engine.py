@@ -11,10 +11,12 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 
 from sqlmln.errors import IntegerOverflowError, LimitError
+from sqlmln.sources.workspace import interruptible
 from sqlmln.sql.plan import Plan, Table, identifier
 
 Columns = list[NDArray[Any]]
 
+TOO_MANY_GROUNDINGS = "One atom, or one quantifier, bears on over 10^38 groundings. Use fewer variables."
 _WORTH_KEEPING = 50_000
 """A shared step that reads fewer rows than this is computed again sooner than it is stored."""
 
@@ -37,6 +39,7 @@ class DuckDBEngine:
         self._definitions: dict[Table, str] = {}
         self._kept: set[Table] = set()
 
+    @interruptible()
     def run(self, plans: Sequence[Plan]) -> list[Columns]:
         try:
             uses = Counter(step for plan in plans for step in plan.steps(self._kept))
@@ -48,12 +51,10 @@ class DuckDBEngine:
                     self._kept.add(step)
             return [self._fetch(plan) for plan in plans]
         except duckdb.OutOfRangeException:
-            raise IntegerOverflowError(
-                "One atom, or one quantifier, bears on over 10^38 groundings. Use fewer variables."
-            ) from None
+            raise IntegerOverflowError(TOO_MANY_GROUNDINGS) from None
         except duckdb.OutOfMemoryException:
             raise LimitError(
-                "A join needs more memory and disk than there is. Use fewer variables, or --sample."
+                "A join needs more memory and disk than there is. Raise --memory-limit, or use --sample."
             ) from None
 
     def _fetch(self, plan: Plan) -> Columns:

@@ -1,8 +1,10 @@
 """How a value in a source becomes a constant, or a truth value, in the source's own SQL."""
 
+from collections.abc import Iterable
+
 from sqlglot import exp
 
-from sqlmln.sources.trees import cast, equal, not_null, number, string
+from sqlmln.sources.trees import cast, equal, name, not_null, number, string
 
 INTEGER_TYPES = frozenset(("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER"))
 """DuckDB's types whose values all fit a BIGINT."""
@@ -15,7 +17,9 @@ _LARGEST_WHOLE = 10**18
 
 def key_text(value: exp.Expr, sql_type: str, dialect: str) -> exp.Expr:
     """The text of a key whose DuckDB type is `sql_type`. 7, 7.0 and '7' are all '7'; '007' stays '007'."""
-    text = cast(value.copy(), "TEXT")
+    text: exp.Expr = cast(value.copy(), "TEXT")
+    if dialect == "postgres":  # Another collation could take two spellings for one.
+        text = exp.Collate(this=text, expression=name("C"))
     if dialect == "sqlite":  # A column there may hold values of any type.
         whole = cast(value.copy(), "BIGINT")
         is_real = equal(exp.Typeof(this=value.copy()), string("real"))
@@ -56,6 +60,11 @@ def is_integer(text: str) -> bool:
         return str(int(text)) == text and -(2**63) <= int(text) < 2**63
     except ValueError:
         return False
+
+
+def in_order(texts: Iterable[str]) -> list[str]:
+    """Constants sorted, with integers first and by value."""
+    return sorted(texts, key=lambda text: (0, int(text)) if is_integer(text) else (1, text))
 
 
 def _less_trailing(text: exp.Expr, character: str) -> exp.Expr:

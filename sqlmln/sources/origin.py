@@ -65,7 +65,7 @@ class Origin:
             if isinstance(part, EvidenceFile):
                 break
             views = part if isinstance(part, Views) else self.as_database(index)
-            rows = copy_view(views, self._typed(views, name, types), space).rows("duckdb")
+            rows = copy_view(views, self.typed(views, name, types), space).rows("duckdb")
             where = [column(trees.TRUTH).eq(1)] if rows.has_truth else []
             query = select(
                 [column(WORLD, "w"), *(column(text, "t") for text in rows.columns)], rows.source, where
@@ -84,7 +84,8 @@ class Origin:
             raise InputError(f"There is no view or predicate {name}. {suggest(name, self.predicates)}")
         return gather(found, self._world_count > 1)
 
-    def _typed(self, views: Views, name: str, fallback: Sequence[str]) -> Mapped:
+    def typed(self, views: Views, name: str, fallback: Sequence[str]) -> Mapped:
+        """A view, with the declared types that its columns are named after."""
         view = views.find(name)
         mapped = views.map(view)
         declared = {own.lower(): own for predicate in self.predicates.values() for own in predicate.types}

@@ -14,7 +14,8 @@ from sqlmln.sources import knowledge, save, trees
 from sqlmln.sources.dictionary import Dictionary
 from sqlmln.sources.domains import Domains
 from sqlmln.sources.encode import Contents, coded_rows
-from sqlmln.sources.keys import is_integer
+from sqlmln.sources.engine import DuckDBEngine
+from sqlmln.sources.keys import in_order
 from sqlmln.sources.origin import Origin
 from sqlmln.sources.rows import Rows
 from sqlmln.sources.trees import column, equal, select
@@ -32,6 +33,7 @@ class Store:
         notes: Sequence[str] = (),
     ) -> None:
         self.connection, self.predicates, self.worlds = space.connection, predicates, contents.worlds
+        self.engine = DuckDBEngine(space.connection)
         self.notes = list(notes)
         """What the user should know about how the data was read, as sentences."""
         self.schema_text = origin.schema_text
@@ -82,7 +84,7 @@ class Store:
         texts: list[str] = self._domains.dictionary(type_name).in_order()
         if model is None or not (own := set(model.constants().get(type_name, ())).difference(texts)):
             return texts
-        return sorted([*texts, *own], key=lambda text: (0, int(text)) if is_integer(text) else (1, text))
+        return in_order([*texts, *own])
 
     def decode(self, type_name: str, codes: ArrayLike) -> NDArray[np.object_]:
         return self._dictionary(type_name).decode(codes)

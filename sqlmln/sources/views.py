@@ -1,7 +1,8 @@
 """A database as predicates: the views of a schema file, or else the tables of the predicates' own names."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
@@ -97,13 +98,8 @@ class Views:
         table, query = space.scratch_table(), query or view.query
         if view.columns and list(view.columns) != (names := trees.distinct_names(view.columns, [""])):
             query = trees.renamed(query, names, self.source.dialect)
-        try:
+        with reading(view):
             self.source.copy(query, self.parameters, space.connection, table.name)
-        except InputError as error:
-            if view.place.line is None:
-                raise
-            hint = "".join(f" Here {name} means the earlier view of that name." for name in view.uses)
-            raise type(error)(f"{view.full_name} can't be read. {error}{hint}", view.place) from None
         return table
 
     def describe(self, view: View) -> list[tuple[str, str]]:
@@ -165,6 +161,18 @@ class Views:
         names = tuple(column.name for column in table.columns)
         query = exp.Select(expressions=[trees.column(name) for name in names]).from_(table.expression())
         return View(table.full_name, "predicate", query, names, Place(self.source.name))
+
+
+@contextmanager
+def reading(view: View) -> Iterator[None]:
+    """Name the view, and its line in the schema file, in the source's errors."""
+    try:
+        yield
+    except InputError as error:
+        if view.place.line is None:
+            raise
+        hint = "".join(f" Here {name} means the earlier view of that name." for name in view.uses)
+        raise type(error)(f"{view.full_name} can't be read. {error}{hint}", view.place) from None
 
 
 def map_columns(view: View, names: Sequence[str], spellings: dict[str, str]) -> Mapped:

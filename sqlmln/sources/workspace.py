@@ -19,6 +19,17 @@ from sqlmln.sql.evidence import Relation
 _SCRATCH = "reading "
 
 
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """DuckDB's client stops a query on Ctrl-C, but reports it as a RuntimeError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
 class Workspace:
     def __init__(self, memory_limit: str | None = None, threads: int | None = None) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="sqlmln-"))
@@ -42,6 +53,7 @@ class Workspace:
         self.connection.close()
         self._remove_folder()
 
+    @interruptible()
     def run(self, statement: exp.Expr | str) -> duckdb.DuckDBPyConnection:
         try:
             text = statement if isinstance(statement, str) else statement.sql("duckdb")
@@ -49,6 +61,7 @@ class Workspace:
         except duckdb.OutOfMemoryException:
             raise LimitError("The data doesn't fit in memory. Raise --memory-limit.") from None
 
+    @interruptible()
     def fetch(self, query: exp.Query | str) -> list[tuple[Any, ...]]:
         return self.run(query).fetchall()
 

@@ -11,11 +11,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from sqlmln.errors import LimitError
+from sqlmln.sources.engine import Columns
 from sqlmln.sql.algebra import Equal, Expression, Leaf, Lookup, multiply, rename, variables_of
 from sqlmln.sql.plan import LARGEST_BIGINT, Plan
 from sqlmln.sql.select import histogram
@@ -26,8 +28,19 @@ from sqlmln.statistics.field import Entries, Field, Ranges, check_entries
 MOST_COLUMNS = 500
 _MOST_PARTIAL_SCOPES = 8
 
+Item = TypeVar("Item")
 Scope = frozenset[int]
 """The axes that a table depends on."""
+Request = tuple[Sequence[Lookup], Sequence[Leaf], Ranges]
+
+
+@dataclass(frozen=True)
+class _Query:
+    plan: Plan
+    covered: Scope
+    required: Sequence[Sequence[Expression]]
+    """For each scope whose tables must have a row, its values."""
+    values: Sequence[Expression]
 
 
 @dataclass(frozen=True)
@@ -80,6 +93,22 @@ def column_count(leaves: Sequence[Leaf], ranges: Ranges) -> int:
 
 def count_cells(counter: Counter, axes: Sequence[Lookup], leaves: Sequence[Leaf], ranges: Ranges) -> Cells:
     """The classes of the atoms in the product of `axes`. Where there are several, each has one variable."""
+    return count_all_cells(counter, [(axes, leaves, ranges)])[0]
+
+
+def count_all_cells(counter: Counter, requests: Sequence[Request]) -> list[Cells]:
+    """The same for several products, from one batch of plans."""
+    planned = [_queries(counter, axes, leaves, ranges) for axes, leaves, ranges in requests]
+    results = iter(counter.engine.run([query.plan for queries in planned for query in queries]))
+    return [
+        _combine(counter, axes, queries, [next(results) for _ in queries])
+        for (axes, _, _), queries in zip(requests, planned, strict=True)
+    ]
+
+
+def _queries(
+    counter: Counter, axes: Sequence[Lookup], leaves: Sequence[Leaf], ranges: Ranges
+) -> list[_Query]:
     scopes: dict[Scope, list[Expression]] = {frozenset([axis]): [] for axis in range(len(axes))}
     for value in dict.fromkeys(
         value for leaf in leaves for value in _instances(leaf, ranges) if value.leaves
@@ -106,27 +135,33 @@ def count_cells(counter: Counter, axes: Sequence[Lookup], leaves: Sequence[Leaf]
     if len(axes) > 1 and everything in scopes:
         queries.append((everything, [everything], list(scopes)))
 
-    def plan(covered: Scope, touched: Sequence[Scope], read: Sequence[Scope]) -> Plan:
+    def query(covered: Scope, touched: Sequence[Scope], read: Sequence[Scope]) -> _Query:
         supports = [_support(counter, scopes[scope]) for scope in touched]
         # A table's keys are in their domains, so a whole domain adds nothing to a join.
         own = [axes[axis] for axis in sorted(covered) if not (touched and _is_domain(counter, axes[axis]))]
-        return histogram(counter.catalogue, multiply([*supports, *own]), [v for s in read for v in scopes[s]])
+        values = [value for scope in read for value in scopes[scope]]
+        plan = histogram(counter.catalogue, multiply([*supports, *own]), values)
+        return _Query(plan, covered, [scopes[scope] for scope in touched], values)
 
+    return list(itertools.starmap(query, queries))
+
+
+def _combine(
+    counter: Counter, axes: Sequence[Lookup], queries: Sequence[_Query], fetched: Sequence[Columns]
+) -> Cells:
     exact = np.int64 if math.prod(axis.table.rows for axis in axes) < LARGEST_BIGINT >> 16 else object
     results = []
-    for (_, _, read), result in zip(
-        queries, counter.engine.run([plan(*query) for query in queries]), strict=True
-    ):
+    for query, result in zip(queries, fetched, strict=True):
         world, (*columns, counts) = counter.split_world(result)
-        values = [value for scope in read for value in scopes[scope]]
-        results.append(Cells(world, counts.astype(exact), dict(zip(values, columns, strict=True))))
+        results.append(Cells(world, counts.astype(exact), dict(zip(query.values, columns, strict=True))))
 
     parts = [reduce(Cells.times, results[: len(axes)])]
-    for (covered, required, _), counted in list(zip(queries, results, strict=True))[len(axes) :]:
-        whole = reduce(Cells.times, [results[axis] for axis in sorted(everything - covered)], counted)
-        for dropped in _subsets(required):
+    for query, counted in list(zip(queries, results, strict=True))[len(axes) :]:
+        others = [results[axis] for axis in range(len(axes)) if axis not in query.covered]
+        whole = reduce(Cells.times, others, counted)
+        for dropped in _subsets(query.required):
             parts.append(
-                whole.without([value for scope in dropped for value in scopes[scope]], (-1) ** len(dropped))
+                whole.without([value for values in dropped for value in values], (-1) ** len(dropped))
             )
     values = list({value: None for part in parts for value in part.columns})
     return Cells(
@@ -142,7 +177,7 @@ def _instances(leaf: Leaf, ranges: Ranges) -> Iterator[Expression]:
         yield rename(leaf, dict(zip(variables, keys, strict=True)))
 
 
-def _subsets(scopes: Sequence[Scope]) -> Iterator[tuple[Scope, ...]]:
+def _subsets(scopes: Sequence[Item]) -> Iterator[tuple[Item, ...]]:
     return (subset for size in range(len(scopes) + 1) for subset in itertools.combinations(scopes, size))
 
 

@@ -13,7 +13,7 @@ from sqlmln.sql.algebra import ZERO, Expression, Leaf, Lookup, assign, multiply
 from sqlmln.sql.planner import atom_variables
 from sqlmln.statistics.arrays import Array, Indices
 from sqlmln.statistics.atoms import Atoms
-from sqlmln.statistics.cells import MOST_COLUMNS, column_count, count_cells
+from sqlmln.statistics.cells import MOST_COLUMNS, column_count, count_all_cells
 from sqlmln.statistics.counter import Counter
 from sqlmln.statistics.counts import Constants, template_ranges
 from sqlmln.statistics.field import Evaluator, Ranges, Rows, check_entries, simple_leaves
@@ -122,20 +122,29 @@ def count_flips(
         for place, of_predicate in enumerate(strata)
         for stratum in of_predicate
     ]
-    tables = []
-    for place, stratum, all_changes in planned:
-        changes = [change for change in all_changes if change.expression != ZERO]
-        own_ranges = ranges | value_ranges(counter, stratum)
+    counter.fetch(counter.catalogue.domain(value) for _, stratum, _ in planned for value in stratum.values)
+    requests = []
+    for _, stratum, changes in planned:
         leaves = simple_leaves([*describe(stratum), *(change.expression for change in changes)])
-        rows = _classes(counter, stratum, leaves, own_ranges)
+        requests.append((stratum.axes, leaves, ranges | value_ranges(counter, stratum)))
+    # An engine far away is slow to start a statement, so all that it merges goes in one batch.
+    in_sql = [n for n, (_, stratum, _) in enumerate(planned) if _in_sql(counter, stratum, *requests[n][1:])]
+    cells = dict(zip(in_sql, count_all_cells(counter, [requests[n] for n in in_sql]), strict=True))
+    tables = []
+    for number, (place, stratum, all_changes) in enumerate(planned):
+        changes = [change for change in all_changes if change.expression != ZERO]
+        _, leaves, own_ranges = requests[number]
+        rows = cells.pop(number) if number in cells else _listed(counter, stratum, leaves, own_ranges)
         tables.append(_table(Alternatives(stratum, rows, own_ranges), changes, place, sum(sizes)).merged())
     return FlipTable.concatenate(tables, sum(sizes))
 
 
-def _classes(counter: Counter, stratum: Stratum, leaves: Sequence[Leaf], ranges: Ranges) -> Rows:
-    many = stratum.axes and stratum.expected_size > counter.engine.most_listed
-    if many and column_count(leaves, ranges) <= MOST_COLUMNS:
-        return count_cells(counter, stratum.axes, leaves, ranges)
+def _in_sql(counter: Counter, stratum: Stratum, leaves: Sequence[Leaf], ranges: Ranges) -> bool:
+    many = bool(stratum.axes) and stratum.expected_size > counter.engine.most_listed
+    return many and column_count(leaves, ranges) <= MOST_COLUMNS
+
+
+def _listed(counter: Counter, stratum: Stratum, leaves: Sequence[Leaf], ranges: Ranges) -> Rows:
     check_entries(int(stratum.expected_size) * 8)
     counter.fetch([*stratum.axes, *leaves])
     return Atoms.of(counter, stratum.axes).merged(leaves, ranges)

@@ -14,7 +14,7 @@ from sqlmln.sources.drivers.source import Column, ForeignKey, Source, Table, fin
 
 __all__ = ["Column", "ForeignKey", "Source", "Table", "find_table", "is_evidence_text", "open_source"]
 
-Format = Literal["duckdb", "sqlite", "postgres", "files", "frames", "text"]
+Format = Literal["duckdb", "sqlite", "postgres", "spark", "files", "frames", "text"]
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".pq")
 
 
@@ -40,6 +40,10 @@ def open_source(data: Any) -> Source:
             from sqlmln.sources.drivers.postgres import PostgresSource
 
             return PostgresSource(data)
+        case "spark":
+            from sqlmln.sources.drivers.spark import SparkSource
+
+            return SparkSource(data)
         case "files":
             from sqlmln.sources.drivers.folder import FolderSource
 
@@ -61,10 +65,12 @@ def format_of(data: object) -> Format | None:
     if isinstance(data, str) and ("://" in data or "password=" in data) and not os.path.exists(data):  # noqa: PTH110
         if data.startswith(("postgresql://", "postgres://")):
             return "postgres"
+        if data.startswith("sc://"):
+            return "spark"
         # The address is not repeated, because it may hold a password.
         raise InputError(
-            "That kind of address can't be opened. Give postgresql://USER@HOST/DATABASE, or the path of a "
-            "DuckDB or SQLite file, or of a folder of CSV or Parquet files."
+            "That kind of address can't be opened. Give postgresql://USER@HOST/DATABASE, sc://HOST:PORT for "
+            "Spark, or the path of a DuckDB or SQLite file, or of a folder of CSV or Parquet files."
         )
     if isinstance(data, str | os.PathLike):
         return _format_of_path(Path(data))
@@ -74,11 +80,13 @@ def format_of(data: object) -> Format | None:
         return "sqlite"
     if _is_connection(data, "psycopg"):
         return "postgres"
+    if any(kind.__name__ == "SparkSession" for kind in type(data).__mro__):
+        return "spark"
     if isinstance(data, Mapping) or is_frame(data):
         return "frames"
     raise InputError(
         f"A {type(data).__module__}.{type(data).__name__} can't be read as data. Give a path, a "
-        'postgresql:// URL, a DuckDB, sqlite3 or psycopg 3 connection, or {"name": frame}.'
+        'postgresql:// URL, a DuckDB, sqlite3 or psycopg 3 connection, a SparkSession, or {"name": frame}.'
     )
 
 

@@ -3,7 +3,7 @@
 import tempfile
 import uuid
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,20 @@ from typing import Any
 import duckdb
 from sqlglot import exp
 
-from sqlmln.errors import InputError, Place
+from sqlmln.errors import InputError, LimitError, Place
 from sqlmln.files import PathLike
-from sqlmln.sources.drivers.source import Column, ForeignKey, Kind, Parameters, Row, Source, Table, quote
+from sqlmln.sources.drivers.source import (
+    Column,
+    ForeignKey,
+    Kind,
+    Parameters,
+    Row,
+    Source,
+    Table,
+    literal,
+    quote,
+)
+from sqlmln.sources.workspace import interruptible
 
 # DuckDB would otherwise fetch extensions, and spill beside the user's file. It makes and removes the folder.
 _SETTINGS: dict[str, Any] = {
@@ -52,10 +63,15 @@ class DuckDBSource(Source):
 
     def __init__(self, data: PathLike | duckdb.DuckDBPyConnection, name: str | None = None) -> None:
         self._path: Path | None = None
+        self._limits: Mapping[str, object] = {}
         if isinstance(data, duckdb.DuckDBPyConnection):
             self._connection, self.name = data, name or "the DuckDB connection"
         else:
             self._path, self.name = Path(data).absolute(), str(data)
+
+    def limit(self, settings: Mapping[str, object]) -> None:
+        """Set DuckDB's `memory_limit` and `threads` for a file. A user's connection keeps its own."""
+        self._limits = settings
 
     def tables(self) -> tuple[Table, ...]:
         with self._reading():
@@ -64,7 +80,7 @@ class DuckDBSource(Source):
             key_rows = self._connection.execute(_KEYS).fetchall()
         columns, keys = defaultdict(list), defaultdict(list)
         for database, schema, table, name, type_, is_view in column_rows:
-            columns[database, schema, table, is_view].append(Column(name, type_, _kind(type_)))
+            columns[database, schema, table, is_view].append(Column(name, type_, kind_of(type_)))
         for database, schema, table, *key in key_rows:
             keys[database, schema, table].append(key)
         tables = {}
@@ -107,17 +123,19 @@ class DuckDBSource(Source):
     @contextmanager
     def _reading(self, select: exp.Query | None = None) -> Iterator[None]:
         try:
-            with self.snapshot():
+            with interruptible(), self.snapshot():
                 yield
-        except (duckdb.InterruptException, duckdb.OutOfMemoryException):
+        except duckdb.InterruptException:
             raise
+        except duckdb.OutOfMemoryException:
+            raise LimitError("The data doesn't fit in memory. Raise --memory-limit.") from None
         except duckdb.Error as error:
             raise self._refusal(str(error)) from None
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
         if self._path is not None:
-            with connect(self._path, read_only=True) as self._connection:
+            with connect(self._path, read_only=True, **self._limits) as self._connection:
                 self._connection.execute("BEGIN TRANSACTION READ ONLY")
                 yield
             return
@@ -143,6 +161,10 @@ class ScratchSource(DuckDBSource):
         super().__init__(duckdb.connect(config=_SETTINGS | {"temp_directory": spill}), name)
         self._connection.execute("SET enable_progress_bar = false")
 
+    def limit(self, settings: Mapping[str, object]) -> None:
+        for name, value in settings.items():
+            self._connection.execute(f"SET {name} = {literal(str(value))}")
+
     def close(self) -> None:
         self._connection.close()
 
@@ -151,10 +173,15 @@ class ScratchSource(DuckDBSource):
         yield  # Nobody else can write to it.
 
 
-def connect(path: Path, *, read_only: bool) -> duckdb.DuckDBPyConnection:
+def connect(path: Path, *, read_only: bool, **limits: Any) -> duckdb.DuckDBPyConnection:
     """Open a DuckDB file. If this process has it open already, only the same settings are accepted."""
     try:
-        for only, settings in ((read_only, _SETTINGS), (read_only, {}), (False, {})):
+        for only, settings in (
+            (read_only, _SETTINGS | limits),
+            (read_only, _SETTINGS),
+            (read_only, {}),
+            (False, {}),
+        ):
             with suppress(duckdb.ConnectionException):
                 connection = duckdb.connect(path, read_only=only, config=settings)
                 connection.execute("SET enable_progress_bar = false")
@@ -184,7 +211,7 @@ def arrow_view(connection: duckdb.DuckDBPyConnection, rows: Any) -> Iterator[tup
             connection.unregister(view)
 
 
-def _kind(type_: str) -> Kind:
+def kind_of(type_: str) -> Kind:
     if type_.endswith("]"):
         return "other"
     return next((kind for kind, starts in _KINDS.items() if type_.startswith(starts)), "other")

@@ -10,6 +10,7 @@ from typing import IO, Any
 import duckdb
 from sqlglot import exp
 
+from sqlmln.errors import InputError
 from sqlmln.sources.drivers.postgres_connection import Connection, connect, psycopg, safe_name
 from sqlmln.sources.drivers.source import Parameters, Row, Source, Table, literal, quote
 
@@ -40,7 +41,7 @@ class PostgresSource(Source):
     dialect = "postgres"
 
     def __init__(self, data: str | Connection) -> None:
-        self._data = data
+        self.data = data
         self.name = (
             "the PostgreSQL connection" if not isinstance(data, str) and data.closed else safe_name(data)
         )
@@ -82,16 +83,11 @@ class PostgresSource(Source):
                 with self._connection.transaction(), tuple_cursor(self._connection) as cursor:
                     yield cursor
             except psycopg.Error as error:
-                cause = error.diag.message_primary or str(error)
-                if isinstance(error, psycopg.errors.InsufficientPrivilege):
-                    raise self._error(f"{cause}. Ask for SELECT on it, or use another role.") from None
-                if isinstance(error, psycopg.OperationalError):
-                    raise self._error(f"{cause}. Check the server, and try again.") from None
-                raise self._refusal(". ".join(filter(None, (cause, error.diag.message_hint)))) from None
+                raise failure(self, error) from None
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        data = self._data
+        data = self.data
         with ExitStack() as stack:
             self._connection = stack.enter_context(connect(data)) if isinstance(data, str) else data
             try:
@@ -107,6 +103,29 @@ class PostgresSource(Source):
             except psycopg.Error as error:
                 raise self._error(f"can't be used: {error}. Give a connection that is open.") from None
             yield
+
+
+def failure(source: Source, error: psycopg.Error) -> InputError:
+    """What to tell the user of a statement that failed."""
+    cause = error.diag.message_primary or str(error).splitlines()[0]
+    if isinstance(error, psycopg.errors.InsufficientPrivilege):
+        return source._error(f"{cause}. Ask for SELECT on it, or use another role.")
+    if isinstance(error, psycopg.errors.InFailedSqlTransaction):
+        return source._error("is in a transaction that has failed. Roll it back first.")
+    if isinstance(error, psycopg.OperationalError):
+        return source._error(f"{cause}. Check the server, and try again.")
+    return source._refusal(". ".join(filter(None, (cause, error.diag.message_hint))))
+
+
+def column_type(column: psycopg.Column) -> str:
+    """The DuckDB type that a result's column is like."""
+    name = _type_name(column)
+    return "DECIMAL" if name == "numeric" else _TYPES.get(name, "VARCHAR")
+
+
+def _type_name(column: psycopg.Column) -> str:
+    info = psycopg.postgres.types.get(column.type_code)
+    return info.name if info and info.oid == column.type_code else ""  # An array has its element's info.
 
 
 def tuple_cursor(connection: Connection) -> psycopg.Cursor[Any]:
@@ -145,8 +164,7 @@ def _load(
     )
     values = []
     for index, column in enumerate(columns):
-        value, info = f"c{index}", psycopg.postgres.types.get(column.type_code)
-        type_ = info.name if info and info.oid == column.type_code else ""  # An array has its element's info.
+        value, type_ = f"c{index}", _type_name(column)
         if type_ == "bpchar":  # Its padding means nothing.
             value = f"rtrim({value}, ' ')"
         elif type_ == "bytea":

@@ -33,7 +33,7 @@ _SQLITE_TYPES = {
 
 def check_table(target: Any, name: str, *, replace: bool = False) -> None:
     """Refuse, before any long work, a table that `write_table` would refuse."""
-    _destination(target, name, replace)
+    destination(target, name, replace)
 
 
 def write_table(rows: "pyarrow.Table", target: Any, name: str, *, replace: bool = False) -> None:
@@ -41,8 +41,14 @@ def write_table(rows: "pyarrow.Table", target: Any, name: str, *, replace: bool 
 
     Inside a transaction of the user's own, the table is part of it and is theirs to commit.
     """
-    table, exists, place = _destination(target, name, replace)
+    table, exists, place = destination(target, name, replace)
     rows = _plain(rows)
+    if format_of(target) == "spark":
+        from sqlmln.sources.drivers.spark import SparkSource
+
+        with SparkSource(target) as source:
+            source.write(source.spark.createDataFrame(rows), name, replace)
+        return
     drop = [f"DROP TABLE {table}"] if exists else []
     try:
         if format_of(target) == "duckdb":
@@ -54,11 +60,14 @@ def write_table(rows: "pyarrow.Table", target: Any, name: str, *, replace: bool 
 
             write_postgres(rows, target, table, drop)
     except (duckdb.Error, sqlite3.Error, PermissionError) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
-        raise InputError(
-            f"the table {name} can't be written: {cause}. Check the right to write, or use a file.",
-            place,
-        ) from None
+        raise unwritable(name, error, place) from None
+
+
+def unwritable(name: str, error: Exception, place: Place) -> InputError:
+    cause = str(error).strip().splitlines()[0].rstrip(".")
+    return InputError(
+        f"the table {name} can't be written: {cause}. Check the right to write, or use a file.", place
+    )
 
 
 def write_file(rows: "pyarrow.Table", path: PathLike, inputs: Iterable[object] = ()) -> None:
@@ -80,15 +89,15 @@ def write_file(rows: "pyarrow.Table", path: PathLike, inputs: Iterable[object] =
             )
 
 
-def _destination(target: Any, name: str, replace: bool) -> tuple[str, bool, Place]:
+def destination(target: Any, name: str, replace: bool) -> tuple[str, bool, Place]:
     """The quoted name of the table, whether it exists, and the database's name."""
     kind = format_of(target)
-    if kind not in ("duckdb", "sqlite", "postgres"):
+    if kind not in ("duckdb", "sqlite", "postgres", "spark"):
         raise InputError(
-            "A table can be written only to DuckDB, SQLite or PostgreSQL. Write to a file instead."
+            "A table can be written only to DuckDB, SQLite, PostgreSQL or Spark. Write to a file instead."
         )
-    source = open_source(target)
-    place, tables = Place(source.name), source.tables()
+    with open_source(target) as source:
+        place, tables = Place(source.name), source.tables()
     schema, _, bare = name.rpartition(".")
     if not bare or (kind == "postgres" and len(bare.encode()) > 63):  # PostgreSQL would cut it short.
         raise InputError(f"{name!r} can't name a table. Choose a name of 1 to 63 bytes.", place)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar, cast
 
 import duckdb
 from sqlglot import ErrorLevel, exp
@@ -15,6 +15,7 @@ from sqlmln.errors import InputError, Place, suggest
 Kind = Literal["boolean", "integer", "real", "text", "date", "timestamp", "other"]
 Parameters = Mapping[str, object]
 Row = tuple[Any, ...]
+Tree = TypeVar("Tree", bound=exp.Expr)
 
 
 @dataclass(frozen=True)
@@ -110,8 +111,8 @@ class Source(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"
 
-    def _sql(self, select: exp.Expr, parameters: Parameters | None) -> str:
-        """The text of `select`, with each `:name` replaced by its value as a quoted literal.
+    def bound(self, select: Tree, parameters: Parameters | None) -> Tree:
+        """A copy of `select`, with each `:name` replaced by its value as a quoted literal.
 
         Literals serve every driver alike: PostgreSQL's COPY takes no bound parameters.
         """
@@ -124,8 +125,11 @@ class Source(ABC):
                 raise InputError(f"No value is given for :{node.name}. Add --set {node.name}=VALUE.")
             return self._literal(values[node.name])
 
+        return cast(Tree, select.transform(bind))
+
+    def _sql(self, select: exp.Expr, parameters: Parameters | None) -> str:
         try:
-            return select.transform(bind).sql(
+            return self.bound(select, parameters).sql(
                 self.dialect, comments=False, unsupported_level=ErrorLevel.RAISE
             )
         except UnsupportedError as error:

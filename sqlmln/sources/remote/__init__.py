@@ -1,0 +1,1 @@
+"""Counting inside a server, PostgreSQL or Spark, from which only aggregates come back."""
