@@ -110,12 +110,15 @@ def triangles(data: Path, scratch: Path) -> None:
 
 def priors(data: Path, scratch: Path) -> None:
     """The held-out pseudo-log-likelihood of the query for each prior, leaving out one world at a time."""
-    text = (data / "tutorial" / "voting-train.db", data / "tutorial" / "voting-test.db")
+    votes = (data / "tutorial" / "voting-train.db").read_text().split()
+    fifths = [scratch / f"votes{fold}.db" for fold in range(5)]
+    for fold, path in enumerate(fifths):
+        path.write_text("\n".join(fact for fact in votes if int(fact.partition("(")[2][:-1]) % 5 == fold))
     tasks = {
         "UW-CSE, `advisedBy`": ("uwcse/uw.mln", sorted(data.glob("uwcse/*.db")), "advisedBy"),
         "UW-CSE, all predicates": ("uwcse/uw.mln", sorted(data.glob("uwcse/*.db")), None),
         "Cora, `SameBib`": ("cora/kb.mln", sorted(data.glob("cora/*.db")), "SameBib"),
-        "Voting": ("tutorial/voting.mln", text, "Democrat"),
+        "Voting, `Democrat`": ("tutorial/voting.mln", fifths, "Democrat"),
     }
     sds = 0.25, 0.5, 1, 2, 4, 10, 100
     report("Prior's standard deviation", *sds)

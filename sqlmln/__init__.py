@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from sqlmln.errors import LimitError as LimitError
     from sqlmln.tabular.bayesnet import BayesNet as BayesNet
     from sqlmln.tabular.bayesnet import learn_bayesnet as learn_bayesnet
+    from sqlmln.tabular.chain import Chain as Chain
+    from sqlmln.tabular.chain import learn_chain as learn_chain
+    from sqlmln.tabular.markovnet import MarkovNet as MarkovNet
+    from sqlmln.tabular.markovnet import learn_markovnet as learn_markovnet
 
 __version__ = "0.1.0"
 
@@ -31,6 +35,10 @@ _MODULES = {
     "LimitError": "errors",
     "BayesNet": "tabular.bayesnet",
     "learn_bayesnet": "tabular.bayesnet",
+    "Chain": "tabular.chain",
+    "learn_chain": "tabular.chain",
+    "MarkovNet": "tabular.markovnet",
+    "learn_markovnet": "tabular.markovnet",
 }
 __all__ = list(_MODULES)
 

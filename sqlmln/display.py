@@ -20,7 +20,7 @@ class Display:
         return cls(list(columns), list(zip(*columns.values(), strict=True)), notes)
 
     def text(self) -> str:
-        lines = [list(self.header), *([_format(cell) for cell in row] for row in self.rows)]
+        lines = [list(self.header), *([format_cell(cell) for cell in row] for row in self.rows)]
         for column, numeric in enumerate(self._numeric()):
             width = max(len(line[column]) for line in lines)
             for line in lines:
@@ -33,7 +33,7 @@ class Display:
 
         def row(tag: str, cells: Sequence[Cell]) -> str:
             inner = "".join(
-                f'<{tag} style="text-align:{side}">{html.escape(_format(cell))}</{tag}>'
+                f'<{tag} style="text-align:{side}">{html.escape(format_cell(cell))}</{tag}>'
                 for side, cell in zip(sides, cells, strict=True)
             )
             return f"<tr>{inner}</tr>"
@@ -59,7 +59,7 @@ class Displayable:
         return self.display().html()
 
 
-def _format(cell: Cell) -> str:
+def format_cell(cell: Cell) -> str:
     if cell is None:
         return ""
     if isinstance(cell, float):

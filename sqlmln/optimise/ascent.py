@@ -23,12 +23,13 @@ from sqlmln.optimise.objective import (
     Report,
     out_of_iterations,
 )
+from sqlmln.optimise.threads import threads_for
 from sqlmln.progress import Deadline
 
 Method = Literal["auto", "newton", "lbfgs", "gradient"]
 
 MOST_NEWTON_WEIGHTS = 1_000
-MOST_WEIGHTS_WITH_ERRORS = 3_000
+MOST_WEIGHTS_WITH_ERRORS = 10_000
 
 _STEPS = {"newton": newton_steps, "lbfgs": lbfgs_steps, "gradient": gradient_steps}
 _ITERATIONS = {"newton": 300, "lbfgs": 5_000, "gradient": 20_000}
@@ -49,22 +50,41 @@ def maximise(
 ) -> Optimum:
     """The weights that maximise the objective plus the log-prior, from `start` or else the prior's mean.
 
-    `auto` is Newton where there are few weights and a full curvature, and otherwise L-BFGS, which stops when
-    ten iterations together gain less than `tolerance` of the objective. Ctrl-C and the deadline return the
-    best weights so far. `standard_errors=False` saves a full curvature where only the weights matter.
+    `auto` is Newton where there is a full curvature of few weights, or its product with a vector. Otherwise
+    it is L-BFGS, which stops when ten iterations together gain less than `tolerance` of the objective. Ctrl-C
+    and the deadline return the best weights so far.
+    `standard_errors=False` saves a full curvature where only the weights matter.
     """
     if method != "auto" and method not in _STEPS:
         raise InputError(f"There is no optimiser {method}. {suggest(method, ['auto', *_STEPS])}")
     check_iterations(iterations)
-    posterior = Posterior(objective, prior)
-    full = method == "newton" or (method == "auto" and objective.size <= MOST_NEWTON_WEIGHTS)
-    point = _first_point(posterior, prior.mean if start is None else start, "full" if full else "diagonal")
-    if objective.size == 0:
+    with threads_for(objective.size):
+        posterior = Posterior(objective, prior)
+        return _maximise(posterior, start, method, iterations, tolerance, standard_errors, deadline, report)
+
+
+def _maximise(
+    posterior: Posterior,
+    start: Floats | None,
+    method: Method,
+    iterations: int | None,
+    tolerance: float,
+    standard_errors: bool,
+    deadline: Deadline | None,
+    report: Report | None,
+) -> Optimum:
+    full = method == "newton" or (method == "auto" and posterior.size <= MOST_NEWTON_WEIGHTS)
+    kind: Curvature = "full" if full else "product" if method == "auto" else "diagonal"
+    point = _first_point(posterior, posterior.prior.mean if start is None else start, kind)
+    if posterior.size == 0:
         return Optimum(
             point.weights, point.evaluation.value, True, 0, "There is nothing to fit.", np.zeros(0)
         )
     if method in ("auto", "newton"):
-        method = "newton" if full and np.ndim(point.evaluation.curvature) == 2 else "lbfgs"  # type: ignore[arg-type]
+        here = point.evaluation
+        method = (
+            "newton" if here.times or (here.curvature is not None and here.curvature.ndim == 2) else "lbfgs"
+        )
 
     steps = _STEPS[method](posterior, point, tolerance)
     point, taken, failure = _climb(steps, point, iterations or _ITERATIONS[method], deadline, report)

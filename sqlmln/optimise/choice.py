@@ -53,10 +53,16 @@ class Choices:
         full = curvature == "full"
         matrix = _gram(self._changes, spread) if full else spread @ self._squares
         several = self._lengths > 1
+        parts = [(self._changes, spread)]
         if several.any():
             means, multiplicity = self._mean_changes(chances, several), self._multiplicity[several]
             matrix = matrix - (_gram(means, multiplicity) if full else multiplicity @ _square(means))
-        return Evaluation(value, gradient, matrix)
+            parts.append((means, -multiplicity))
+
+        def times(vector: Floats) -> Floats:
+            return np.asarray(sum((scale * (rows @ vector)) @ rows for rows, scale in parts))
+
+        return Evaluation(value, gradient, matrix, times if curvature == "product" else None)
 
     def _normalise(self, scores: Floats) -> tuple[Floats, Floats, Floats]:
         """−log P(observed) of each variable, P of each alternative, and P(observed) of each variable."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sqlmln.errors import InputError
 
 Floats = NDArray[np.float64]
-Curvature = Literal["diagonal", "full"] | None
+Curvature = Literal["diagonal", "product", "full"] | None
 Report = Callable[[str], None]
 
 INTERRUPTED = "Not converged: it was interrupted, and these are the best weights so far."
@@ -28,6 +28,8 @@ class Evaluation:
     value: float
     gradient: Floats
     curvature: Floats | None = None
+    times: Callable[[Floats], Floats] | None = None
+    """The curvature times a vector. It comes with the diagonal, where "product" was asked for."""
 
     @property
     def diagonal(self) -> Floats | None:
@@ -73,8 +75,10 @@ class GaussianPrior:
         if curvature is not None:
             precision = np.broadcast_to(self.precision, weights.shape)
             curvature = curvature + (precision if curvature.ndim == 1 else np.diag(precision))
+        own = likelihood.times
+        times = own and (lambda vector: own(vector) + self.precision * vector)
         return Evaluation(
-            likelihood.value - float(distance @ pull) / 2, likelihood.gradient - pull, curvature
+            likelihood.value - float(distance @ pull) / 2, likelihood.gradient - pull, curvature, times
         )
 
 

@@ -7,18 +7,17 @@ from typing import Literal
 import numpy as np
 
 from sqlmln.optimise import Floats, Optimum, maximise, maximise_sampled
-from sqlmln.optimise.ascent import MOST_WEIGHTS_WITH_ERRORS
+from sqlmln.optimise.em import stochastic_em
+from sqlmln.optimise.likelihood import Likelihood
 from sqlmln.optimise.objective import INTERRUPTED, OUT_OF_TIME
 from sqlmln.tabular.markovnet.features import Feature
-from sqlmln.tabular.markovnet.likelihood import Likelihood, SampledLikelihood
+from sqlmln.tabular.markovnet.hidden import likelihood_of
 from sqlmln.tabular.markovnet.problem import Problem
 from sqlmln.tabular.markovnet.pseudo import PseudoLikelihood
 
 MarkovMethod = Literal["auto", "likelihood", "pseudo-likelihood"]
 
-_MOST_EM_ROUNDS = 100
-_TURNS = 5
-_LAST_DRAWS = 3
+_MOST_NEWTON_WEIGHTS = 3_000
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def fit_weights(
     """`auto` is the likelihood where that is exact, and otherwise the pseudo-likelihood."""
     prior, total = problem.prior(features), round(problem.rows.counts.sum())
     likelihood = (
-        None if method == "pseudo-likelihood" else Likelihood(problem.rows, features, problem.modelled)
+        None if method == "pseudo-likelihood" else likelihood_of(problem.rows, features, problem.modelled)
     )
     if likelihood and likelihood.is_exact:
         fit = _maximise(problem, likelihood, features, start)
@@ -46,7 +45,7 @@ def fit_weights(
     if not likelihood or method == "auto" or fit.reason in (INTERRUPTED, OUT_OF_TIME):
         return fit.weights, Training("pseudo-likelihood", total, fit.objective, fit.converged, [fit.reason])
     sampled = maximise_sampled(
-        SampledLikelihood(likelihood, problem.rng),
+        replace(likelihood, rng=problem.rng),
         prior,
         fit.weights,
         samples=2_000,
@@ -59,31 +58,14 @@ def fit_weights(
 
 
 def _fit_pseudo(problem: Problem, features: Sequence[Feature], start: Floats | None) -> Optimum:
-    """With missing values this is stochastic EM, which has settled once its moves keep turning back."""
+    """With missing values this is stochastic EM."""
 
     def refit(weights: Floats, draws: int) -> Optimum:
         objective = PseudoLikelihood(problem.filled(features, weights, draws), features, problem.modelled)
         return _maximise(problem, objective, features, weights)
 
-    fit = refit(np.zeros(len(features)) if start is None else start, 1)
-    if not problem.rows.incomplete.any():
-        return fit
-    move, turns = np.zeros(len(features)), 0
-    for rounds in range(1, _MOST_EM_ROUNDS + 1):
-        if fit.reason in (INTERRUPTED, OUT_OF_TIME):
-            return fit
-        last = fit
-        try:
-            fit = refit(last.weights, _LAST_DRAWS if turns == _TURNS else 1)
-        except KeyboardInterrupt:
-            return replace(last, converged=False, reason=INTERRUPTED)
-        if turns == _TURNS:
-            return replace(fit, reason=f"{fit.reason} Missing values took {rounds} rounds of EM.")
-        turns += bool(rounds > 1 and move @ (fit.weights - last.weights) <= 0)
-        move = fit.weights - last.weights
-    return replace(
-        fit, converged=False, reason="Not converged: too many values are missing for EM to settle."
-    )
+    start = np.zeros(len(features)) if start is None else start
+    return stochastic_em(refit, start) if problem.rows.incomplete.any() else refit(start, 1)
 
 
 def _maximise(
@@ -97,7 +79,7 @@ def _maximise(
         problem.prior(features),
         start,
         # Nested conjunctions are so alike that Newton wins for as long as its matrix is affordable.
-        method="newton" if len(features) <= MOST_WEIGHTS_WITH_ERRORS else "lbfgs",
+        method="newton" if len(features) <= _MOST_NEWTON_WEIGHTS else "lbfgs",
         standard_errors=False,
         deadline=problem.deadline,
         report=problem.report,

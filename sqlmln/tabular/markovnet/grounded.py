@@ -9,7 +9,8 @@ from sqlmln.infer.build import GraphBuilder
 from sqlmln.infer.graph import Floats, literal
 from sqlmln.infer.network import Network
 from sqlmln.infer.normalise import TRUE
-from sqlmln.optimise import Curvature, Evaluation
+from sqlmln.optimise import Evaluation
+from sqlmln.optimise.likelihood import Covariance
 from sqlmln.tabular.coding import MISSING
 from sqlmln.tabular.markovnet.features import Feature
 from sqlmln.tabular.markovnet.rows import Rows, check_entries
@@ -31,7 +32,7 @@ class Grounded:
     def evaluate(
         self,
         weights: Floats,
-        curvature: Curvature = None,
+        curvature: Covariance = None,
         rng: np.random.Generator | None = None,
         samples: int = 200,
     ) -> Evaluation:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sqlmln.infer.graph import Floats
 from sqlmln.optimise import Choices, Curvature, Evaluation
+from sqlmln.optimise.likelihood import Likelihood
 from sqlmln.tabular.markovnet.features import Feature
 from sqlmln.tabular.markovnet.rows import Rows, sparse_columns
 
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
 MOST_COMPLETIONS = 2**17
 _MOST_CELLS = 30_000_000
 _FEW_STATES = 5_000
+
+
+def likelihood_of(rows: Rows, features: Sequence[Feature], modelled: Sequence[int]) -> Likelihood:
+    """The log-likelihood of the modelled columns, given the others."""
+    free = rows.hiding(modelled).merged()[0]
+    return Likelihood(len(features), sum_hidden(rows, features), sum_hidden(free, features))
 
 
 def sum_hidden(rows: Rows, features: Sequence[Feature]) -> "Listed | Grounded":
@@ -42,7 +49,9 @@ class Listed:
         self._rows, self._features = rows, features
         self.states, self._starts = rows.completions()
 
-    def evaluate(self, weights: Floats, curvature: Curvature = None) -> Evaluation:
+    def evaluate(
+        self, weights: Floats, curvature: Curvature = None, rng: object = None, samples: int = 0
+    ) -> Evaluation:
         """Σ log Z over the rows, with the counts' expectation and covariance."""
         thin = curvature == "full" and len(self._rows) == 1 and len(self.states) > _FEW_STATES
         choice, first = self._choices.evaluate(weights, None if thin else curvature), self._first_counts

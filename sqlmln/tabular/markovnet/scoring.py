@@ -9,8 +9,7 @@ import numpy as np
 from sqlmln.display import Display, Displayable
 from sqlmln.optimise import Floats
 from sqlmln.tabular.markovnet.features import Feature
-from sqlmln.tabular.markovnet.hidden import sum_hidden
-from sqlmln.tabular.markovnet.likelihood import Likelihood
+from sqlmln.tabular.markovnet.hidden import likelihood_of, sum_hidden
 from sqlmln.tabular.markovnet.pseudo import PseudoLikelihood
 from sqlmln.tabular.markovnet.rows import Rows
 
@@ -47,7 +46,7 @@ class Scorer:
     rng: np.random.Generator
 
     def log_likelihood(self, rows: Rows) -> float | None:
-        likelihood = Likelihood(rows, self.features, self.modelled)
+        likelihood = likelihood_of(rows, self.features, self.modelled)
         return likelihood.evaluate(self.weights).value if likelihood.is_exact else None
 
     def pseudo_log_likelihood(self, rows: Rows) -> float:

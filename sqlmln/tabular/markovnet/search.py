@@ -1,20 +1,20 @@
 """Searching for features: conjoin, rank by gain, add the best, refit, and stop when nothing improves."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sqlmln.infer.graph import Integers
 from sqlmln.optimise import Floats, Optimum, maximise
+from sqlmln.optimise.likelihood import Likelihood
 from sqlmln.optimise.objective import INTERRUPTED, Posterior
 from sqlmln.tabular.coding import MISSING
 from sqlmln.tabular.markovnet.candidates import common_atoms, list_parents, shortlist
 from sqlmln.tabular.markovnet.features import Condition, Feature
 from sqlmln.tabular.markovnet.gains import likelihood_gains, pseudo_gains
-from sqlmln.tabular.markovnet.hidden import Listed
-from sqlmln.tabular.markovnet.likelihood import Likelihood
+from sqlmln.tabular.markovnet.hidden import Listed, likelihood_of
 from sqlmln.tabular.markovnet.problem import Problem
 from sqlmln.tabular.markovnet.pseudo import PseudoLikelihood
 from sqlmln.tabular.markovnet.rows import Rows
@@ -50,7 +50,7 @@ def search_features(problem: Problem, limits: Limits, by_likelihood: bool) -> Fo
     """Start from the independent model. Likelihood gains need all the table's states to be listed."""
     features, weights = _independent(problem)
     atomic, atoms = len(features), common_atoms(problem.rows)
-    kind = Likelihood if by_likelihood else PseudoLikelihood
+    kind = likelihood_of if by_likelihood else PseudoLikelihood
     objective, tried, widened = None, set[Feature](), False
     try:
         for number in range(1, _MOST_ROUNDS + 1):
@@ -97,7 +97,7 @@ def search_features(problem: Problem, limits: Limits, by_likelihood: bool) -> Fo
 
 def _revise(
     problem: Problem,
-    kind: type[Fitness],
+    kind: Callable[[Rows, Sequence[Feature], Sequence[int]], Fitness],
     pool: list[Feature],
     weights: Floats,
     costs: Floats,

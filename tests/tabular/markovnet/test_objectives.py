@@ -5,7 +5,7 @@ from scipy.optimize import minimize_scalar
 from sqlmln.optimise import Evaluation
 from sqlmln.tabular.markovnet import hidden
 from sqlmln.tabular.markovnet.gains import likelihood_gains, pseudo_gains
-from sqlmln.tabular.markovnet.likelihood import Likelihood
+from sqlmln.tabular.markovnet.hidden import likelihood_of
 from sqlmln.tabular.markovnet.pseudo import PseudoLikelihood
 from sqlmln.tabular.markovnet.rows import Rows
 from sqlmln.tabular.markovnet.selection import select
@@ -40,7 +40,7 @@ def test_pseudo_likelihood_equals_enumeration(modelled):
 def test_likelihood_equals_enumeration(listed, modelled, missing, monkeypatch):
     monkeypatch.setattr(hidden, "MOST_COMPLETIONS", 100 if listed else 1)
     data = with_holes(DATA, missing)
-    objective = Likelihood(rows_of(data), SMALL.features, modelled)
+    objective = likelihood_of(rows_of(data), SMALL.features, modelled)
     assert objective.is_exact and isinstance(objective.free, hidden.Listed) == listed
     assert_follows(objective, lambda weights: SMALL.log_likelihood(weights, data, modelled))
 
@@ -49,7 +49,7 @@ def test_the_likelihood_gain_is_the_best_that_the_new_weight_can_do():
     parent, atom = ((0, 1), (1, 0)), (3, 1)
     chances = np.exp(SMALL.truth @ WEIGHTS)
     gain = likelihood_gains(rows_of(DATA), Rows(SMALL.states, chances, SMALL.sizes), [parent], [atom])
-    larger = Likelihood(rows_of(DATA), [*SMALL.features, (*parent, atom)], ALL)
+    larger = likelihood_of(rows_of(DATA), [*SMALL.features, (*parent, atom)], ALL)
     best = minimize_scalar(lambda weight: -larger.evaluate(np.append(WEIGHTS, weight)).value)
     assert gain[0, 0] == pytest.approx(-best.fun - larger.evaluate(np.append(WEIGHTS, 0)).value, rel=1e-4)
 
