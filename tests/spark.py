@@ -9,9 +9,19 @@ from importlib.util import find_spec
 
 import pytest
 
+# Compiling and replanning take far longer than the tests' tables do.
+_FOR_TINY_TABLES = {
+    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.autoBroadcastJoinThreshold": "-1",
+    "spark.sql.maxPlanStringLength": "1000",
+}
+
 
 @contextmanager
-def local_spark(cores=1, memory="1g"):
+def local_spark(cores=1, memory="1g", more=()):
     """Yield a new SparkSession, and its Spark Connect URL."""
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     from pyspark.sql import SparkSession
@@ -35,7 +45,7 @@ def local_spark(cores=1, memory="1g"):
             "spark.connect.grpc.binding.address": "127.0.0.1",
             "spark.connect.grpc.binding.port": str(port),
         }
-        spark = SparkSession.builder.config(map=settings).getOrCreate()
+        spark = SparkSession.builder.config(map=settings | dict(more)).getOrCreate()
         try:
             yield spark, f"sc://127.0.0.1:{port}"
         finally:
@@ -47,7 +57,5 @@ def spark_server():
     if not find_spec("pyspark") or not (shutil.which("java") or os.environ.get("JAVA_HOME")):
         reason = "needs Java 17 or later (apt install default-jre-headless) and sqlmln[spark]"
         (pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip)(reason)
-    with local_spark() as server:
-        # Tiny tables are done sooner without compiling each stage.
-        server[0].conf.set("spark.sql.codegen.wholeStage", "false")
+    with local_spark(more=_FOR_TINY_TABLES) as server:
         yield server

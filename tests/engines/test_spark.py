@@ -38,10 +38,12 @@ def test_overflow_is_noticed_outside_ansi_mode(spark):
     assert session.conf.get("spark.sql.ansi.enabled") == "false"
 
 
-@pytest.mark.parametrize("through", ["data", "url"])
+@pytest.mark.parametrize("through", ["session", "url"])
 def test_ctrl_c_cancels_the_job(spark, through):
     schema = "CREATE VIEW Slow AS SELECT id % 2 AS person FROM range(1000000000000000)"
     tracker = spark.data.sparkContext.statusTracker()
+    session = spark.data.newSession()
+    session.conf.set("spark.sql.adaptive.enabled", "true")  # Then one statement is many jobs.
 
     def interrupt():
         wait_for(tracker.getActiveJobsIds)
@@ -49,7 +51,7 @@ def test_ctrl_c_cancels_the_job(spark, through):
 
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
-        spark.connect(getattr(spark, through), schema=schema).count("Slow(x)")
+        spark.connect(session if through == "session" else spark.url, schema=schema).count("Slow(x)")
     wait_for(lambda: not tracker.getActiveJobsIds())
     assert not spark.leftovers()
     assert spark.data._jsparkSession.sharedState().cacheManager().isEmpty()

@@ -2,10 +2,11 @@
 
 import re
 import uuid
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 from sqlglot import exp
@@ -22,6 +23,7 @@ try:
 except ImportError:
     raise InputError(_MISSING) from None
 
+Result = TypeVar("Result")
 _TYPES = {
     "int": "INTEGER",
     "timestamp": "TIMESTAMPTZ",
@@ -59,34 +61,33 @@ class SparkSource(Source):
 
     def tables(self) -> tuple[Table, ...]:
         """Those of the current schema, and the temporary views. A schema file may name any other."""
-        tables = {}
-        with self.running():
-            for _, name, _ in self.spark.sql("SHOW TABLES").collect():
+
+        def read() -> Iterator[Table]:
+            for name in dict.fromkeys(row[1] for row in self.spark.sql("SHOW TABLES").collect()):
                 if not re.fullmatch(r"sqlmln_[0-9a-f]{12}_\d+", name):
                     with suppress(AnalysisException):  # A view of a table that is gone.
                         columns = columns_of(self.spark.table(_quoted(name)))
-                        tables[name] = Table(name, tuple(Column(*own, kind_of(own[1])) for own in columns))
-        return tuple(tables.values())
+                        yield Table(name, tuple(Column(*own, kind_of(own[1])) for own in columns))
+
+        return self.call(lambda: tuple(read()))
 
     def copy(
         self, select: exp.Query, parameters: Parameters, connection: duckdb.DuckDBPyConnection, name: str
     ) -> None:
-        with self.running():
-            rows = self.spark.sql(self._sql(select, parameters)).toArrow()
+        rows = self.call(lambda: self.spark.sql(self._sql(select, parameters)).toArrow())
         with arrow_view(connection, rows) as (view, _):
             connection.execute(f"CREATE TABLE {quote(name)} AS FROM {view}")
 
     def fetch(self, select: exp.Query, parameters: Parameters | None = None) -> list[Row]:
-        with self.running():
-            return list(map(tuple, self.spark.sql(self._sql(select, parameters)).collect()))
+        return list(map(tuple, self.call(lambda: self.spark.sql(self._sql(select, parameters)).collect())))
 
     def write(self, frame: Any, name: str, replace: bool) -> int:
         """Save a frame as a table, and count its rows. An old table goes only when the new one is whole."""
         _, exists, place = destination(self.spark, name, replace)
         *schema, bare = map(_quoted, name.split("."))
-        table = ".".join([*schema, bare])
-        draft = ".".join([*schema, f"sqlmln_{uuid.uuid4().hex}"])
-        with self.running():
+        table, draft = (".".join([*schema, last]) for last in (bare, f"sqlmln_{uuid.uuid4().hex}"))
+
+        def save() -> int:
             try:
                 frame.write.saveAsTable(draft)
                 if exists:
@@ -98,29 +99,21 @@ class SparkSource(Source):
                 self.spark.sql(f"DROP TABLE IF EXISTS {draft}")
             return int(self.spark.table(table).count())
 
+        return self.call(save)
+
     def close(self) -> None:
         if isinstance(self.data, str) and (spark := self.__dict__.pop("spark", None)):
             spark.stop()
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """Stop the jobs that are started inside if we are interrupted, and put failures in plain words."""
-        tag = f"sqlmln_{uuid.uuid4().hex}"
+    def call(self, work: Callable[[], Result]) -> Result:
+        """Do some work on Spark so that Ctrl-C stops it, and put its failures in plain words."""
         try:
-            self.spark.addTag(tag)
-            try:
-                yield
-            except KeyboardInterrupt:
-                self.spark.interruptTag(tag)
-                raise
-            finally:
-                self.spark.removeTag(tag)
+            return _interruptibly(self.spark, work)
         except AnalysisException as error:
             raise self._refusal(_cause(error)) from None
         except Exception as error:
-            if not isinstance(error, ConnectionError) and not re.match(
-                "py4j|pyspark", type(error).__module__
-            ):
+            is_sparks = re.match("py4j|pyspark|grpc", type(error).__module__)
+            if not is_sparks and not isinstance(error, ConnectionError):
                 raise
             raise self._error(f"{_cause(error)}. Check the server, and try again.") from error
 
@@ -129,6 +122,29 @@ class SparkSource(Source):
 
     def _transaction(self) -> AbstractContextManager[None]:
         return nullcontext()  # Spark has none.
+
+
+def _interruptibly(spark: Any, work: Callable[[], Result]) -> Result:
+    """A statement starts job after job, so it runs in a thread, and its jobs are cancelled until that ends."""
+    tag = f"sqlmln_{uuid.uuid4().hex}"
+    if ".connect." in type(spark).__module__:
+        mark, cancel = spark.addTag, spark.interruptTag
+    else:  # Here a session's own tags can be cancelled only by the thread that set them.
+        mark, cancel = spark.sparkContext.addJobTag, spark.sparkContext.cancelJobsWithTag
+
+    def marked() -> Result:
+        mark(tag)
+        return work()
+
+    thread = ThreadPoolExecutor(1)
+    future = thread.submit(marked)
+    try:
+        return future.result()
+    finally:
+        while not future.done():
+            cancel(tag)
+            wait([future], timeout=0.2)
+        thread.shutdown()
 
 
 def columns_of(frame: Any) -> list[tuple[str, str]]:

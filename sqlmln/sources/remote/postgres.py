@@ -95,7 +95,7 @@ class PostgresSession(Session):
     def _tables(self) -> tuple[Table, ...]:
         with self._cursor() as cursor:
             self.traffic.statements += 2
-            return tuple(table for table in read_tables(cursor) if table.name not in self._kept)
+            return read_tables(cursor)
 
     def _store(self, names: Sequence[str]) -> None:
         if not self._can_store:

@@ -98,9 +98,12 @@ class Session(Source):
 
     def explain(self, plan: Plan) -> str:
         """A plan as one SELECT over the user's own tables."""
-        steps = [f"{name} AS ({sql})" for name, sql in self._kept.items()]
-        steps += [self.speech.step(step, pretty=True) for step in plan.steps()]
-        return _with(steps, self.speech.sql(plan.select, pretty=True))
+        steps = [self.speech.step(step, pretty=True) for step in plan.steps()]
+        select = self.speech.sql(plan.select, pretty=True)
+        for name in reversed(self._kept):
+            if any(self.speech.sql(trees.name(name)) in text for text in (*steps, select)):
+                steps.insert(0, self._as_step(name))
+        return _with(steps, select).replace(f"{self._prefix}_", "facts#")
 
     @cached_property
     def _catalogue(self) -> tuple[Table, ...]:
@@ -109,10 +112,18 @@ class Session(Source):
     def _statement(self, plans: Sequence[Plan], select: str) -> str:
         """`select` under the steps of some plans, and under what is kept but could not be stored."""
         if waiting := list(self._kept)[len(self._stored) :]:
-            self._store(waiting)
-        steps = [f"{name} AS ({self._kept[name]})" for name in list(self._kept)[len(self._stored) :]]
+            try:
+                self._store(waiting)
+            except BaseException:  # A view that can't be read must not fail every later statement.
+                for name in set(waiting).difference(self._stored):
+                    del self._kept[name]
+                raise
+        steps = [self._as_step(name) for name in list(self._kept)[len(self._stored) :]]
         steps += map(self.speech.step, dict.fromkeys(step for plan in plans for step in plan.steps()))
         return _with(steps, select)
+
+    def _as_step(self, name: str) -> str:
+        return f"{self.speech.sql(trees.name(name))} AS ({self._kept[name]})"
 
     def _fetch(self, sql: str, wide: bool = False) -> list[Row]:
         rows = self._rows(sql, wide)
