@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sqlmln.errors import InputError
 from sqlmln.logic.model import Predicate, Rule
 from sqlmln.optimise import Choices, Floats, GaussianPrior, Optimum, maximise
 from sqlmln.optimise.curvature import variances
@@ -58,14 +57,19 @@ class PseudoLikelihood:
     def value(self, weights: Floats) -> float:
         return self.objective().evaluate(weights).value
 
-    def maximise(self, prior: GaussianPrior, iterations: int | None, deadline: Deadline) -> Optimum:
-        if not sum(self.atoms):
-            raise InputError(
-                "No atom of the query is known, so there is nothing to learn from. Check the data."
-            )
+    def maximise(
+        self, prior: GaussianPrior, iterations: int | None, deadline: Deadline, errors: bool = True
+    ) -> Optimum:
         objective = self.objective()
         with progress("Fitting") as news:
-            optimum = maximise(objective, prior, iterations=iterations, deadline=deadline, report=news)
+            optimum = maximise(
+                objective,
+                prior,
+                iterations=iterations,
+                standard_errors=errors,
+                deadline=deadline,
+                report=news,
+            )
         if optimum.standard_errors is None or np.all(self.table.rate == 1):
             return optimum
         # A sample holds only the information of the atoms that were drawn.
@@ -78,3 +82,8 @@ class PseudoLikelihood:
     def matters(self) -> Array:
         """For each feature, whether its weight can change the objective."""
         return np.bincount(self.table.feature, minlength=self.table.features) > 0
+
+    @property
+    def notes(self) -> list[str]:
+        note = f"Unknown atoms left out, with the groundings that touch them: {self.unknown_atoms:,}."
+        return [note] if self.unknown_atoms else []

@@ -1,6 +1,6 @@
 """`sqlmln learn-weights` and `score`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option, Typer
 
@@ -21,7 +21,19 @@ app = Typer()
 def learn_weights(
     database: "Database",
     query: options.Query = None,
-    method: Annotated[str, Option(metavar="NAME", help="What to maximise.")] = "pseudo-likelihood",
+    method: Annotated[
+        str, Option(metavar="NAME", help="pseudo-likelihood, conditional, likelihood or perceptron.")
+    ] = "pseudo-likelihood",
+    em: Annotated[bool, Option("--em", help="Fill in unknown atoms, instead of leaving them out.")] = False,
+    optimiser: Annotated[
+        Literal["auto", "newton", "lbfgs", "gradient"], Option(help="For likelihood and conditional.")
+    ] = "auto",
+    learning_rate: Annotated[
+        float | None, Option(metavar="RATE", help="The perceptron's; 1 if not given.")
+    ] = None,
+    plain_rate: Annotated[
+        bool, Option("--plain-rate", help="Don't scale that rate for each formula.")
+    ] = False,
     prior_sd: options.PriorSd = PRIOR_SD,
     balance_predicates: options.BalancePredicates = False,
     no_unit_clauses: options.NoUnitClauses = False,
@@ -41,6 +53,10 @@ def learn_weights(
         query=query,
         for_view=for_view,
         method=method,
+        em=em,
+        optimiser=optimiser,
+        learning_rate=learning_rate,
+        plain_rate=plain_rate,
         prior_sd=prior_sd,
         balance_predicates=balance_predicates,
         unit_clauses=not no_unit_clauses,
