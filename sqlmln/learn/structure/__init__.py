@@ -1,0 +1,1 @@
+"""Learning the formulas themselves. docs/structure.md describes the method."""
