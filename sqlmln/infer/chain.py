@@ -9,7 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
+
+from sqlmln.infer.compiled import allocating_kernel, kernel
+from sqlmln.infer.lanes import LANES, at_least, larger, largest, load, plus, repeat, store, times
 
 Reals = NDArray[np.floating]
 Floats = NDArray[np.float64]
@@ -33,15 +37,15 @@ class Beliefs:
 
 def viterbi(scores: Reals, starts: Indices, transitions: Reals) -> Labels:
     """The best path of each sequence."""
-    path, scores = np.empty(len(scores), np.int32), scores.copy()
-    _decode_all(scores, starts, transitions, path)
+    path = np.empty(len(scores), np.int32)
+    _decode_all(np.ascontiguousarray(scores), starts, np.ascontiguousarray(transitions, scores.dtype), path)
     return path
 
 
 def forward_backward(scores: Floats, starts: Indices, transitions: Floats) -> Beliefs:
     """Sum over all paths, with probabilities rescaled at each token in place of logarithms."""
-    labels, top = scores.shape[1], transitions.max()
-    links = np.exp(np.maximum(transitions - top, -_WIDEST_RANGE))
+    scores, labels, top = np.ascontiguousarray(scores), scores.shape[1], transitions.max()
+    links = np.exp(np.maximum(transitions - top, -_WIDEST_RANGE), order="C")
     odds = np.empty_like(scores)
     shift = _subtract_peaks(scores, odds) + top * (len(scores) + len(starts) - 1)
     np.exp(odds, out=odds)
@@ -55,74 +59,89 @@ def forward_backward(scores: Floats, starts: Indices, transitions: Floats) -> Be
     return Beliefs(log_partition + shift, marginals, counts)
 
 
-@njit(cache=True, fastmath=True)
+@allocating_kernel
 def decode(scores: Reals, transitions: Reals, path: Labels) -> None:
-    """Write one sequence's best path. `scores[t, j]` becomes the best score of a path up to label j at t."""
-    length, labels = scores.shape
-    reach, rivals = np.empty(labels, scores.dtype), np.empty(labels + 3, np.uint64)
-    highest = np.empty(labels, scores.dtype)
-    for i in range(labels):
-        scores[0, i] += transitions[labels, i]
-        highest[i] = transitions[i, _best(transitions[i, :labels])]
-    for t in range(1, length):
-        leader = _best(scores[t - 1])
-        for j in range(labels):
-            reach[j] = scores[t - 1, leader] + transitions[leader, j]
-        least = reach[0]
-        for j in range(labels):
-            least = min(least, reach[j])
-        # Only a label whose best transition beats the leader's worst can improve on the leader.
-        count = 0
-        for i in range(labels):
-            rivals[count] = i
-            count += scores[t - 1, i] + highest[i] > least
-        rivals[count] = rivals[count + 1] = rivals[count + 2] = leader
-        for k in range(0, count, 4):
-            a, b, c, d = rivals[k], rivals[k + 1], rivals[k + 2], rivals[k + 3]
-            at_a, at_b, at_c, at_d = scores[t - 1, a], scores[t - 1, b], scores[t - 1, c], scores[t - 1, d]
-            for j in range(labels):
-                first = max(at_a + transitions[a, j], at_b + transitions[b, j])
-                reach[j] = max(reach[j], first, max(at_c + transitions[c, j], at_d + transitions[d, j]))
-        # Keeping the best near 0 saves the precision of a long sequence.
-        base = scores[t - 1, leader]
-        for j in range(labels):
-            scores[t, j] += reach[j] - base
-    following = labels
+    """Write one sequence's best path."""
+    (length, labels), side = scores.shape, len(transitions)
+    width = -(-labels // LANES) * LANES
+    # best[t, j] is the best score of a path up to label j at t, less the best at t − 1, to save precision.
+    best, rivals = np.empty((length, width), scores.dtype), np.empty((length, labels + 1), np.uint32)
+    lowest, highest = _extremes(transitions, width)
+    for j in range(0, labels, LANES):
+        entering = load(transitions, labels * side + j, labels - j, 0)
+        store(best, j, LANES, plus(load(scores, j, labels - j, -np.inf), entering))
+    for t in range(length - 1):
+        tops = load(best, t * width, LANES, 0)
+        for j in range(LANES, labels, LANES):
+            tops = larger(tops, load(best, t * width + j, LANES, 0))
+        top, assured = largest(tops), repeat(best, -np.inf)
+        for j in range(0, labels, LANES):
+            assured = larger(assured, plus(load(best, t * width + j, LANES, 0), load(lowest, j, LANES, 0)))
+        # A label is no predecessor if by its best transition it gets less than another does by its worst.
+        floor, count = repeat(best, largest(assured)), 0
+        for j in range(0, labels, LANES):
+            bits = at_least(plus(load(best, t * width + j, LANES, 0), load(highest, j, LANES, 0)), floor)
+            while bits and j + trailing_zeros(bits) < labels:
+                rivals[t, np.uint64(count)] = j + trailing_zeros(bits)
+                bits, count = bits & (bits - 1), count + 1
+        rivals[t, labels] = count
+        for j in range(0, labels, LANES):
+            reach = repeat(best, -np.inf)
+            for k in range(count):
+                i = rivals[t, k]
+                link = load(transitions, i * side + j, labels - j, 0)
+                reach = larger(reach, plus(repeat(best, best[t, i]), link))
+            own = load(scores, (t + 1) * labels + j, labels - j, -np.inf)
+            store(best, (t + 1) * width + j, LANES, plus(own, plus(reach, repeat(best, -top))))
+    for i in range(side):  # At the end all labels are rivals. The last cell is their count.
+        rivals[length - 1, i] = i
+    following = np.uint32(labels)
     for t in range(length - 1, -1, -1):
-        for i in range(labels):
-            reach[i] = scores[t, i] + transitions[i, following]
-        following = path[t] = _best(reach)
+        winner = rivals[t, 0]
+        record = best[t, winner] + transitions[winner, following]
+        for k in range(1, rivals[t, labels]):
+            i = rivals[t, k]
+            score = best[t, i] + transitions[i, following]
+            winner, record = i if score > record else winner, max(score, record)
+        path[t] = following = winner
 
 
-@njit(cache=True, fastmath=True, inline="always")
-def _best(values: Reals) -> int:
-    best, top = 0, values[0]
-    for i in range(1, len(values)):
-        if values[i] > top:
-            best, top = i, values[i]
-    return best
+@allocating_kernel
+def _extremes(transitions: Reals, width: int) -> tuple[Reals, Reals]:
+    """Each label's worst and best transition to a label, padded to `width`."""
+    labels, minus = len(transitions) - 1, repeat(transitions, -1)
+    lowest, highest = np.zeros(width, transitions.dtype), np.zeros(width, transitions.dtype)
+    for i in range(labels):
+        low = high = repeat(transitions, -np.inf)
+        for j in range(0, labels, LANES):
+            row = load(transitions, i * (labels + 1) + j, labels - j, transitions[i, 0])
+            low, high = larger(low, times(row, minus)), larger(high, row)
+        lowest[i], highest[i] = -largest(low), largest(high)
+    return lowest, highest
 
 
-@njit(cache=True)
+@allocating_kernel
 def _decode_all(scores: Reals, starts: Indices, transitions: Reals, path: Labels) -> None:
     for s in range(len(starts) - 1):
         decode(scores[starts[s] : starts[s + 1]], transitions, path[starts[s] : starts[s + 1]])
 
 
-@njit(cache=True, fastmath=True)
+@kernel
 def _subtract_peaks(scores: Floats, out: Floats) -> float:
-    total = 0.0
+    total, labels = 0.0, scores.shape[1]
     for t in range(len(scores)):
-        peak = scores[t, 0]
-        for j in range(scores.shape[1]):
-            peak = max(peak, scores[t, j])
-        for j in range(scores.shape[1]):
-            out[t, j] = scores[t, j] - peak
+        peaks = repeat(scores, -np.inf)
+        for j in range(0, labels, LANES):
+            peaks = larger(peaks, load(scores, t * labels + j, labels - j, -np.inf))
+        peak = largest(peaks)
+        for j in range(0, labels, LANES):
+            row = load(scores, t * labels + j, labels - j, 0)
+            store(out, t * labels + j, labels - j, plus(row, repeat(out, -peak)))
         total += peak
     return total
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, error_model="numpy")
 def _sweep(
     odds: Floats, starts: Indices, links: Floats, back: Floats, forward: Floats, marginals: Floats
 ) -> float:
@@ -162,16 +181,11 @@ def _sweep(
 
 @njit(cache=True, fastmath=True, inline="always")
 def _multiply(vector: Floats, matrix: Floats, out: Floats) -> None:
-    """out = vector @ matrix, without the boundary. Four rows at a time, as the rows are short."""
+    """out = vector @ matrix, without the boundary."""
     labels = len(out)
-    for j in range(labels):
-        out[j] = 0.0
-    for k in range(labels // 4):
-        i = 4 * k
-        a, b, c, d = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
-        for j in range(labels):
-            out[j] += a * matrix[i, j] + b * matrix[i + 1, j] + c * matrix[i + 2, j] + d * matrix[i + 3, j]
-    for i in range(labels - labels % 4, labels):
-        a = vector[i]
-        for j in range(labels):
-            out[j] += a * matrix[i, j]
+    for j in range(0, labels, LANES):
+        total = repeat(out, 0)
+        for i in range(labels):
+            row = load(matrix, i * (labels + 1) + j, labels - j, 0)
+            total = plus(total, times(repeat(out, vector[i]), row))
+        store(out, j, labels - j, total)

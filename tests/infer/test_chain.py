@@ -37,3 +37,23 @@ def test_a_long_sequence_with_huge_weights_stays_finite():
     beliefs = forward_backward(rng.normal(0, 900, (5000, 4)), np.array([0, 5000]), rng.normal(0, 900, (5, 5)))
     assert beliefs.marginals.sum(axis=1) == pytest.approx(1)
     assert beliefs.transition_counts.sum() == pytest.approx(5001)
+
+
+@pytest.mark.parametrize("labels", [15, 16, 17, 32, 45])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("spread", [1, 30])
+def test_many_labels_agree_with_the_plain_recurrences(labels, dtype, spread):
+    rng, starts = np.random.default_rng(labels), np.array([0, 60])
+    # Whole numbers make ties, as a perceptron's weights do.
+    scores, links = rng.integers(-spread, spread, (60, labels)), rng.integers(-4, 4, (labels + 1, labels + 1))
+    best = total = links[-1, :-1] + scores[0]
+    for row in scores[1:]:
+        best = (best[:, None] + links[:-1, :-1]).max(axis=0) + row
+        total = logsumexp(total[:, None] + links[:-1, :-1], axis=0) + row
+
+    path = viterbi(scores.astype(dtype), starts, links.astype(dtype)).tolist()
+    reached = scores[range(60), path].sum() + links[[labels, *path], [*path, labels]].sum()
+    assert reached == (best + links[:-1, -1]).max()
+    beliefs = forward_backward(scores.astype(float), starts, links.astype(float))
+    assert beliefs.log_partition == pytest.approx(logsumexp(total + links[:-1, -1]))
+    assert beliefs.marginals.sum(axis=1) == pytest.approx(1)
