@@ -1,6 +1,7 @@
 """How a column's values become integers. A model keeps its coding, and applies it again to new data."""
 
 import math
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -103,16 +104,24 @@ class Coding:
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Coding":
-        return cls(
-            tuple(
-                Column(
-                    column["name"],
-                    tuple(column["values"]),
-                    tuple(map(float, column["edges"])) if "edges" in column else None,
-                )
-                for column in stored["columns"]
-            )
-        )
+        """Raises ValueError or TypeError for anything that `to_dict` could not have given."""
+        columns = []
+        for column in stored["columns"]:
+            name, values = column["name"], tuple(column["values"])
+            edges = tuple(map(float, column["edges"])) if "edges" in column else None
+            texts = all(isinstance(text, str) for text in (name, *values))
+            if not texts or len(set(values)) < len(values) or not edges_fit(edges, values):
+                raise ValueError
+            columns.append(Column(name, values, edges))
+        if len({column.name for column in columns}) < len(columns):
+            raise ValueError
+        return cls(tuple(columns))
+
+
+def edges_fit(edges: Sequence[float] | None, values: Sequence[str]) -> bool:
+    """Whether there are no edges, or rising ones that part these bins."""
+    rising = all(low < high for low, high in pairwise([-math.inf, *(edges or ()), math.inf]))
+    return edges is None or (rising and len(edges) == len(values) - 1)
 
 
 def match_column(name: str, names: Sequence[str]) -> int | None:
@@ -146,4 +155,5 @@ def _loose(text: str) -> str:
         return "1" if lower == "true" else "0"
     if "." in text and "e" not in lower and number(text) is not None:
         return text.strip().rstrip("0").removesuffix(".")
-    return text.removesuffix(" 00:00:00")  # pandas holds a date as a timestamp.
+    # pandas holds a date as a timestamp, and macOS may write an accent apart from its letter.
+    return unicodedata.normalize("NFC", text.removesuffix(" 00:00:00"))

@@ -47,7 +47,7 @@ class Fields:
     def _field(self, name: str, known: Column | None, span: range | None, categorical: bool) -> Field:
         if known and known.edges is not None:
             return self._binned(name, known)
-        exact = categorical or known is not None
+        exact = categorical or known is not None or (self.max_values is None and self._has_words(name))
         few = min(MOST_REAL_NUMBERS, self.max_values or MOST_REAL_NUMBERS)
         if span is not None and (exact or len(span) <= few):
             return Field(name, _slot(quoted(name), span.start), [str(value) for value in span], known)
@@ -61,6 +61,14 @@ class Fields:
             if column:
                 return self._binned(name, column)
         return Field(name, _slot(_call("enum_code", values)), labels, known)
+
+    def _has_words(self, name: str) -> bool:
+        """Whether some text is no number, so that the column can't be binned."""
+        if self.types[name].id not in ("varchar", "enum"):
+            return False
+        size = exp.TryCast(this=quoted(name), to=exp.DataType.build("DOUBLE"))
+        words = exp.select("1").from_(ROWS).where(size.is_(exp.null()), quoted(name).is_(exp.null()).not_())
+        return bool(self.connection.execute(words.limit(1).sql("duckdb")).fetchall())
 
     def _narrow_spans(self, names: list[str]) -> dict[str, range]:
         """The range of each integer column that is narrow enough to be its own code."""

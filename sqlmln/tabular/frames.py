@@ -6,7 +6,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from sqlmln.sources.drivers.frames import _readable
+from sqlmln.sources.drivers.frames import readable
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ def view_frame(frame: Any, connection: DuckDBPyConnection, name: str) -> list[Di
     """
     import pyarrow as pa
 
-    frame = _readable(frame)
+    frame = readable(frame)
     for position, dtype in enumerate(() if isinstance(frame, pa.Table) else frame.dtypes):
         # DuckDB has no type for the intervals that pandas.cut makes, or for periods.
         if str(dtype.categories.dtype if dtype.name == "category" else dtype).startswith(

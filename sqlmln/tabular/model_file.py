@@ -4,12 +4,17 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sqlmln.errors import InputError, Place
 from sqlmln.files import PathLike, read_text, write_text
 
 Model = TypeVar("Model")
 
 VERSION = 1
+# No fit gives a weight near this, and sums of larger ones could overflow.
+_LARGEST_WEIGHT = 1e15
 
 
 def write_model(path: PathLike, kind: str, fields: dict[str, Any], inputs: Iterable[object] = ()) -> None:
@@ -30,3 +35,10 @@ def read_model(path: PathLike, kind: str, build: Callable[[dict[str, Any]], Mode
         remedy = f"Give a file that `sqlmln {kind} learn` wrote."
         raise InputError(f"is not a {kind} model, or is damaged. {remedy}", place) from None
     raise InputError(f"has format version {stored['version']}, from a later release. Upgrade sqlmln.", place)
+
+
+def read_weights(stored: Iterable[Any]) -> NDArray[np.float64]:
+    weights = np.fromiter(stored, np.float64)
+    if not (abs(weights) < _LARGEST_WEIGHT).all():
+        raise ValueError
+    return weights

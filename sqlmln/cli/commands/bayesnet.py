@@ -33,7 +33,10 @@ def learn(
     score: Annotated[Literal["bdeu", "bic", "k2"], Option(help="What the search maximises.")] = "bdeu",
     ess: Annotated[float, Option(help="BDeu's equivalent sample size.")] = 1.0,
     start: Annotated[Path | None, Option(metavar="FILE.bif", help="A prior network to start from.")] = None,
-    penalty: Annotated[float, Option(help="The cost of each arc that differs from --start.")] = 0.0,
+    penalty: Annotated[
+        float | None,
+        Option(help="The cost of each arc that differs from --start. By default it grows with the columns."),
+    ] = None,
     require: Annotated[list[str] | None, Option(metavar="'A->B'", help="An arc to keep. Repeatable.")] = None,
     forbid: Annotated[
         list[str] | None, Option(metavar="'A->B'", help="An arc to rule out; * is any column. Repeatable.")
@@ -43,7 +46,7 @@ def learn(
     time_limit: options.TimeLimit = None,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Find the arcs and fit the tables. -o writes a BIF file."""
     from sqlmln.tabular.bayesnet import learn_bayesnet
 
@@ -70,6 +73,7 @@ def learn(
     if output:
         network.write(output)
     show(network, as_json)
+    return network
 
 
 @group.command()
@@ -82,7 +86,7 @@ def query(
     method: Annotated[Literal["auto", "exact", "mc-sat", "gibbs"], Option(help="How to infer.")] = "auto",
     seed: options.Seed = 0,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Give the probabilities of columns' values."""
     from sqlmln.tabular.bayesnet import BayesNet
 
@@ -90,7 +94,9 @@ def query(
         if "=" not in fact:
             raise InputError(f"--given {fact} gives no value. Write --given {fact}=VALUE.")
     evidence = dict(fact.split("=", 1) for fact in given or ())
-    show(BayesNet.read(model).query(columns or (), evidence, method=method, seed=seed), as_json)
+    posterior = BayesNet.read(model).query(columns or (), evidence, method=method, seed=seed)
+    show(posterior, as_json)
+    return posterior
 
 
 @group.command()
@@ -103,7 +109,7 @@ def predict(
     seed: options.Seed = 0,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Predict one column of each row from the others. -o writes CSV or Parquet."""
     from sqlmln.tabular.bayesnet import BayesNet
 
@@ -113,6 +119,7 @@ def predict(
     if output:
         prediction.write(output)
     show(prediction, as_json)
+    return prediction
 
 
 @group.command()

@@ -35,7 +35,7 @@ def learn(
     time_limit: options.TimeLimit = None,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Learn a chain from a table with one row a token. Every other column is a feature."""
     from sqlmln.tabular.chain import learn_chain
 
@@ -60,6 +60,7 @@ def learn(
     if output:
         chain.write(output)
     show(chain, as_json)
+    return chain
 
 
 @group.command()
@@ -70,7 +71,7 @@ def tag(
     select: Select = None,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Label each row, with the label's probability. -o writes CSV or Parquet."""
     from sqlmln.tabular.chain import Chain
 
@@ -80,3 +81,4 @@ def tag(
     if output:
         tagging.write(output)
     show(tagging, as_json)
+    return tagging

@@ -45,7 +45,7 @@ def learn(
     time_limit: options.TimeLimit = None,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Find features and fit their weights."""
     from sqlmln.tabular.markovnet import learn_markovnet
 
@@ -71,6 +71,7 @@ def learn(
     if output:
         network.write(output)
     show(network, as_json)
+    return network
 
 
 @group.command()
@@ -81,11 +82,13 @@ def score(
     select: Select = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Give the mean pseudo-log-likelihood and log-likelihood of a table's rows."""
     from sqlmln.tabular.markovnet import MarkovNet
 
-    show(MarkovNet.read(model).score(source, table=table, select=select, seed=seed), as_json)
+    scores = MarkovNet.read(model).score(source, table=table, select=select, seed=seed)
+    show(scores, as_json)
+    return scores
 
 
 @group.command()
@@ -98,7 +101,7 @@ def predict(
     seed: options.Seed = 0,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Predict one column of each row from the others. -o writes CSV or Parquet."""
     from sqlmln.tabular.markovnet import MarkovNet
 
@@ -108,3 +111,4 @@ def predict(
     if output:
         prediction.write(output)
     show(prediction, as_json)
+    return prediction

@@ -27,12 +27,12 @@ class FrameSource(ScratchSource):
                     f"The frames {seen[name.lower()]} and {name} differ only in case. Rename one."
                 )
             try:
-                self._connection.register(name, _readable(frame))
+                self._connection.register(name, readable(frame))
             except duckdb.Error as error:
                 raise InputError(f"The frame {name} can't be read: {error}. Change its columns.") from None
 
 
-def _readable(frame: Any) -> Any:
+def readable(frame: Any) -> Any:
     """The frame in a form that DuckDB can scan more than once."""
     if hasattr(frame, "iloc"):
         frame = frame.to_frame() if frame.ndim == 1 else frame

@@ -2,6 +2,7 @@
 
 from sqlmln.tabular.bayesnet.learn import learn_bayesnet
 from sqlmln.tabular.bayesnet.network import BayesNet
-from sqlmln.tabular.bayesnet.results import Posterior, Prediction, ProbabilityTable
+from sqlmln.tabular.bayesnet.tables import ProbabilityTable
+from sqlmln.tabular.results import Posterior, Prediction
 
 __all__ = ["BayesNet", "Posterior", "Prediction", "ProbabilityTable", "learn_bayesnet"]

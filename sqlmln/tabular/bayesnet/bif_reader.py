@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sqlmln.errors import InputError, LimitError, Place, suggest
 from sqlmln.tabular.bayesnet.bif_writer import EMPTY, VERSION
 from sqlmln.tabular.bayesnet.dag import MOST_CELLS, Parents, find_cycle
-from sqlmln.tabular.coding import Coding, Column, match_column
+from sqlmln.tabular.coding import Coding, Column, edges_fit, match_column
 
 Floats = NDArray[np.float64]
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.S)
@@ -81,7 +81,7 @@ class _Reader:
             if float(version[0]) > VERSION:
                 raise self.error(f"has format version {version[0]}, from a later release. Upgrade sqlmln.")
             self.ours = True
-            self.score = next(map(float, _property(statements, "score") or ()), None)
+            self.score = next(filter(math.isfinite, map(float, _property(statements, "score") or ())), None)
 
     def _variable(self, name: str, statements: list[re.Match[str]]) -> None:
         name = self._word(name)
@@ -93,7 +93,7 @@ class _Reader:
             raise self.error(f"{name} needs `type discrete [ N ] {{ … }};` with N different values.")
         bounds = _property(statements, "bin_edges") if self.ours else None
         edges = None if bounds is None else tuple(map(float, bounds))
-        if edges is not None and (len(edges) != len(values) - 1 or list(edges) != sorted(edges)):
+        if not edges_fit(edges, values):
             raise self.error(f"the bin edges of {name} don't fit its values. Learn the network again.")
         self.columns[name] = Column(name, tuple(values), edges)
 

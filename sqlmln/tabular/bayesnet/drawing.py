@@ -9,6 +9,7 @@ from statistics import fmean
 
 from sqlmln.errors import InputError, Place
 from sqlmln.files import PathLike
+from sqlmln.plots import Diagram
 from sqlmln.tabular.bayesnet.dag import Dag, children_of, topological_order
 
 _LETTER, _HEIGHT, _GAP, _ROW = 7.3, 26, 14, 78  # pixels
@@ -30,13 +31,24 @@ def dot(names: Sequence[str], dag: Dag) -> str:
     return "\n".join(["digraph {", *lines, "}", ""])
 
 
-def svg(names: Sequence[str], dag: Dag) -> str:
+def lay_out(names: Sequence[str], dag: Dag) -> Diagram:
     labels = [_label(name) for name in names]
     levels, paths = _layer(dag)
     widths = [_LETTER * len(label) + 16 for label in labels] + [0.0] * (len(levels) - len(dag))
     xs, ys = _place(levels, paths, widths), [_HEIGHT + _ROW * level for level in levels]
+    arrows = []
+    for path in paths:
+        (first, top), *bends, (last, bottom) = ((xs[node], float(ys[node])) for node in path)
+        # An arc lands on the side from which it comes, so that arrowheads stay apart.
+        last += 0.4 * widths[path[-1]] * math.tanh((xs[path[-2]] - last) / 200)
+        arrows.append([(first, top + _HEIGHT / 2), *bends, (last, bottom - _HEIGHT / 2)])
     width = math.ceil(max(x + own / 2 for x, own in zip(xs, widths, strict=True))) + _GAP
-    height = max(ys) + _HEIGHT
+    boxes = list(zip(labels, xs, ys, widths, strict=False))
+    return Diagram(width, max(ys) + _HEIGHT, _HEIGHT, boxes, arrows)
+
+
+def svg(names: Sequence[str], dag: Dag) -> str:
+    width, height, _, boxes, arrows = lay_out(names, dag)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
         f' viewBox="0 0 {width} {height}" font-family="monospace" font-size="12"'
@@ -45,15 +57,10 @@ def svg(names: Sequence[str], dag: Dag) -> str:
         '<marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8"'
         ' orient="auto"><path d="M0 0L8 4L0 8z" fill="#556"/></marker>',
     ]
-    for path in paths:
-        points = [[xs[node], ys[node]] for node in path]
-        points[0][1] += _HEIGHT / 2
-        points[-1][1] -= _HEIGHT / 2
-        # An arc lands on the side from which it comes, so that arrowheads stay apart.
-        points[-1][0] += 0.4 * widths[path[-1]] * math.tanh((points[-2][0] - points[-1][0]) / 200)
+    for points in arrows:
         line = " ".join(f"{x:.0f},{y:.0f}" for x, y in points)
         parts.append(f'<polyline points="{line}" fill="none" stroke="#556" marker-end="url(#arrow)"/>')
-    for label, x, y, own in zip(labels, xs, ys, widths, strict=False):
+    for label, x, y, own in boxes:
         parts.append(
             f'<rect x="{x - own / 2:.0f}" y="{y - _HEIGHT // 2}" width="{own:.0f}" height="{_HEIGHT}" rx="7"'
             f' fill="#eef3fb" stroke="#46a"/><text x="{x:.0f}" y="{y + 4}">{html.escape(label)}</text>'

@@ -25,6 +25,7 @@ from sqlmln.tabular.table import BINS, MISSING, Coding, Table, open_table
 Search = Literal["auto", "hill-climb", "anneal", "none"]
 Score = Literal["bdeu", "bic", "k2"]
 MOST_COLUMNS = 2000
+_NARROW = 20
 
 
 def learn_bayesnet(
@@ -39,7 +40,7 @@ def learn_bayesnet(
     score: Score = "bdeu",
     ess: float = 1.0,
     start: BayesNet | PathLike | Arcs = (),
-    penalty: float = 0.0,
+    penalty: float | None = None,
     required: Arcs = (),
     forbidden: Arcs = (),
     max_parents: int | None = None,
@@ -51,6 +52,9 @@ def learn_bayesnet(
     `data` is a frame, a CSV or Parquet file, or a database with `table` or `select`. The search begins at
     `start` (a network, a BIF file or arcs), and each arc that differs from it costs `penalty`. The search
     "none" keeps `start`. In `forbidden`, "*" is every column. `ess` is BDeu's equivalent sample size.
+
+    With no `penalty`, the search of a wide table charges a price that keeps chance arcs out. The reported
+    score leaves that price out.
     """
     for setting, choice, choices in (("search", search, Search), ("score", score, Score)):
         if choice not in get_args(choices):
@@ -67,7 +71,10 @@ def learn_bayesnet(
         coded = opened.code(opened.names, coding=binned, ignore=ignore, categorical=categorical, bins=bins)
     coded, notes = _without_empty_columns(coded)
     arcs = start.arcs if isinstance(start, BayesNet) else start
-    rules, first = make_rules(coded.coding, arcs, required, forbidden, penalty, max_parents)
+    price = _price(len(coded.coding.names)) if penalty is None else penalty
+    rules, first = make_rules(coded.coding, arcs, required, forbidden, price, max_parents)
+    if penalty is None and price and search != "none":
+        notes.append(f"Against chance arcs, a change of one arc had to gain {price:.1f} (see --penalty).")
     codes, sizes, smoothing = coded.codes.T, np.array(coded.coding.sizes), Smoothing(score, ess)
     total = math.nan
 
@@ -82,7 +89,7 @@ def learn_bayesnet(
                 dag = anneal(scorer, dag, rng, deadline)
             elif search != "none":
                 dag = hill_climb(scorer, dag, deadline)
-            total = scorer.total(dag)
+            total = Scorer(rows, score, ess, replace(rules, penalty=float(penalty or 0))).total(dag)
             return list(dag)
 
         if codes.min() < 0:
@@ -95,6 +102,14 @@ def learn_bayesnet(
     if deadline.passed:
         notes.append("The time limit was reached. This is the best network found by then.")
     return BayesNet(coded.coding, tuple(dag), tuple(smoothing.tables(counts)), total, tuple(notes))
+
+
+def _price(columns: int) -> float:
+    """Minus the log of an arc's prior odds.
+
+    Pairs grow as the square of the columns. Odds that fall as fast keep chance arcs few at any width.
+    """
+    return 2 * math.log(max(1, columns / _NARROW))
 
 
 def _binned(network: BayesNet) -> Coding:

@@ -7,16 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sqlmln import plots
 from sqlmln.display import Display, Displayable
 from sqlmln.errors import InputError, suggest
 from sqlmln.files import PathLike, read_text, write_text
 from sqlmln.tabular.bayesnet import dag, drawing
 from sqlmln.tabular.bayesnet.bif_reader import parse_bif
 from sqlmln.tabular.bayesnet.bif_writer import format_bif
-from sqlmln.tabular.bayesnet.results import Posterior, Prediction, ProbabilityTable
+from sqlmln.tabular.bayesnet.tables import ProbabilityTable
 from sqlmln.tabular.coding import MISSING, UNSEEN, Coding, match_column
+from sqlmln.tabular.results import Posterior, Prediction
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from sqlmln.infer.network import Method
     from sqlmln.tabular.bayesnet.inference import Inference
 
@@ -137,6 +141,10 @@ class BayesNet(Displayable):
     def draw(self, path: PathLike) -> None:
         """Draw the graph in an .svg file, or write it for Graphviz in a .dot file."""
         write_text(path, drawing.drawer(path)(self.columns, self.parents))
+
+    def plot(self) -> "Figure":
+        """The graph, with parents above their children."""
+        return plots.graph(drawing.lay_out(self.columns, self.parents))
 
     def write(self, path: PathLike) -> None:
         """Write a BIF file."""

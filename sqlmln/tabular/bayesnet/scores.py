@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numba import njit
 
+from sqlmln.infer.compiled import THREADS
 from sqlmln.tabular.bayesnet.counting import BDEU, BIC, K2, Array, Rows, score_families
 from sqlmln.tabular.bayesnet.dag import MOST_CELLS, Dag, Parents
 
@@ -103,7 +104,7 @@ class Scorer:
             score_families(self.rows, families[part], self._kind, self._ess, table, scores[part])
             self._tables.append(table)
 
-        parts = min(2 * cores(), 1 + len(families) * (len(self.rows.shifts) + 50) // _WORK_FOR_A_THREAD)
+        parts = min(2 * THREADS, 1 + len(families) * (len(self.rows.shifts) + 50) // _WORK_FOR_A_THREAD)
         step = -(-len(families) // parts) or 1
         in_parallel(run, [slice(start, start + step) for start in range(0, len(families), step)])
         priors[legal] += scores
@@ -142,10 +143,6 @@ def log_priors(
     return priors
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def in_parallel(work: Callable[..., _Result], *items: Sequence[Any]) -> list[_Result]:
     """`map`, on all cores."""
     return list(_threads(os.getpid()).map(work, *items) if len(items[0]) > 1 else map(work, *items))
@@ -154,4 +151,4 @@ def in_parallel(work: Callable[..., _Result], *items: Sequence[Any]) -> list[_Re
 @cache
 def _threads(process: int) -> ThreadPoolExecutor:
     """One pool for each process, as a forked one has none of its parent's threads."""
-    return ThreadPoolExecutor(cores())
+    return ThreadPoolExecutor(THREADS)

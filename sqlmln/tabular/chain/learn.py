@@ -84,7 +84,8 @@ def learn_chain(
         )
 
     sequences = Sequences.of(coded, order, starts)
-    sequences = sequences.take(np.flatnonzero(np.maximum.reduceat(sequences.labels, starts[:-1]) >= 0))
+    if not (labelled := np.maximum.reduceat(sequences.labels, starts[:-1]) >= 0).all():
+        sequences = sequences.take(np.flatnonzero(labelled))
     features = choose_features(sequences, sum(sizes), labels, _BUDGETS[method])
     fit: Vote | Optimum
     with progress("Learning the chain") as report:

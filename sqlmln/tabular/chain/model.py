@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_type_hints
 
 import numpy as np
 
+from sqlmln import plots
 from sqlmln.display import Display, Displayable
 from sqlmln.files import PathLike
 from sqlmln.infer.chain import Floats, forward_backward, viterbi
@@ -14,8 +15,11 @@ from sqlmln.tabular.chain.features import Features
 from sqlmln.tabular.chain.sequences import Sequences, order_rows
 from sqlmln.tabular.chain.tagging import Tagging
 from sqlmln.tabular.coding import MISSING, Coding, find_column, match_column
-from sqlmln.tabular.model_file import read_model, write_model
+from sqlmln.tabular.model_file import read_model, read_weights, write_model
 from sqlmln.tabular.table import Table, open_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FEATURES_SHOWN = 15
 
@@ -89,7 +93,7 @@ class Chain(Displayable):
 
     @classmethod
     def _from_fields(cls, stored: dict[str, Any]) -> "Chain":
-        coding, weights = Coding.from_dict(stored), np.array(stored["weights"], np.float64)
+        coding, weights = Coding.from_dict(stored), read_weights(stored["weights"])
         lengths, labels = np.array(stored["lengths"], np.int64), np.array(stored["labels"], np.int32)
         features = Features(offsets(lengths).astype(np.int64), labels, coding.sizes[0])
         # The compiled loops trust these arrays.
@@ -99,16 +103,33 @@ class Chain(Displayable):
             and features.label_count > 0
             and np.all((lengths >= 0) & (lengths <= features.label_count))
             and np.all((labels >= 0) & (labels < features.label_count))
-            and np.isfinite(weights).all()
         ):
             raise ValueError
-        training = Training(**stored["training"])
+        training = Training(
+            **{key: kind(stored["training"][key]) for key, kind in get_type_hints(Training).items()}
+        )
         return cls(str(stored["sequence"]), str(stored["position"]), coding, features, weights, training)
 
     def to_dict(self) -> dict[str, Any]:
         return {"features": self.features.size, "labels": list(self.labels), **asdict(self.training)}
 
     def display(self) -> Display:
+        training = self.training
+        summary = (
+            f"The strongest of {self.features.size:,} features for {len(self.labels):,} labels, learned by "
+            f"{training.method} from {training.tokens:,} tokens in {training.sequences:,} sequences."
+        )
+        header = ("column", "value", self.coding.names[0], "weight")
+        return Display(header, self._strongest(), [summary, training.reason, *self.coding.notes()])
+
+    def plot(self) -> "Figure":
+        """The largest weights of the columns' values."""
+        rows = self._strongest()
+        labels = [f"{column}={value} → {label}" for column, value, label, _ in rows]
+        return plots.bars(labels, [row[-1] for row in rows], [None] * len(rows), "the largest weights")
+
+    def _strongest(self) -> list[tuple[str, str, str, float]]:
+        """The column, value, label and weight of the features that speak most for a label."""
         strongest = np.argsort(-self.weights[: len(self.features.labels)], kind="stable")[:_FEATURES_SHOWN]
         firsts, rows = offsets(self.coding.sizes[1:]), []
         for k in strongest:
@@ -118,10 +139,4 @@ class Chain(Displayable):
             rows.append(
                 (column.name, column.values[attribute - firsts[place - 1]], label, float(self.weights[k]))
             )
-        training = self.training
-        summary = (
-            f"The strongest of {self.features.size:,} features for {len(self.labels):,} labels, learned by "
-            f"{training.method} from {training.tokens:,} tokens in {training.sequences:,} sequences."
-        )
-        header = ("column", "value", self.coding.names[0], "weight")
-        return Display(header, rows, [summary, training.reason, *self.coding.notes()])
+        return rows

@@ -1,22 +1,23 @@
 """Training a chain by the averaged perceptron."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from sqlmln.infer.chain import Indices, Labels, decode, forward_backward
+from sqlmln.infer.compiled import allocating_kernel, step
 from sqlmln.optimise.objective import Report
 from sqlmln.optimise.perceptron import Tally, Vote, average_rounds, update
 from sqlmln.progress import Deadline
-from sqlmln.tabular.chain.features import Features, fill_scores, find, hold_to
+from sqlmln.tabular.chain.features import Features, choose_features, fill_scores, find, hold_to
 from sqlmln.tabular.chain.sequences import Sequences
 
 _CALIBRATION_TOKENS = 25_000
 _SCALES = 2.0 ** np.arange(-7, 2.1, 0.25)
 
-_update = njit(cache=True)(update)
+_update = step(update)
 
 
 def train_perceptron(
@@ -28,32 +29,49 @@ def train_perceptron(
     report: Report | None = None,
 ) -> Vote:
     """The mean weights, scaled so that the marginals can be read as probabilities."""
+    with ThreadPoolExecutor(1) as aside:
+        scale = aside.submit(_trial_scale, features, sequences, rounds, rng.spawn(1)[0], deadline)
+        vote = _train(features, sequences, rounds, rng, deadline, report)
+    return replace(vote, weights=np.multiply(vote.weights, scale.result(), out=vote.weights))
 
-    def train(examples: Sequences, report: Report | None) -> Vote:
-        def play_round(tally: Tally) -> int:
-            order = rng.permutation(len(examples))
-            return int(_play(features, examples.attributes, examples.labels, examples.starts, order, tally))
 
-        # The weights are whole numbers, which single precision holds exactly.
-        return average_rounds(
-            features.size, play_round, rounds, dtype=np.float32, deadline=deadline, report=report
-        )
+def _train(
+    features: Features,
+    examples: Sequences,
+    rounds: int,
+    rng: np.random.Generator,
+    deadline: Deadline | None,
+    report: Report | None = None,
+) -> Vote:
+    def play_round(tally: Tally) -> int:
+        order = rng.permutation(len(examples))
+        return _play(features, examples.attributes, examples.labels, examples.starts, order, tally)
 
-    # Scaling changes no best path. The scale comes from a small trial run, on sequences that it didn't see.
+    # The weights are whole numbers, which single precision holds exactly.
+    return average_rounds(
+        features.size, play_round, rounds, dtype=np.float32, deadline=deadline, report=report
+    )
+
+
+def _trial_scale(
+    whole: Features, sequences: Sequences, rounds: int, rng: np.random.Generator, deadline: Deadline | None
+) -> float:
+    """The factor under which a small trial run finds the labels that it didn't see most probable.
+
+    Scaling the weights changes no best path.
+    """
+    if len(sequences) < 2:
+        return 1.0
     shuffled = rng.permutation(len(sequences))
     enough = np.searchsorted(np.cumsum(np.diff(sequences.starts)[shuffled]), _CALIBRATION_TOKENS)
-    sample = shuffled[: max(2, enough)]
-    held_out, rest = np.split(sample, [max(1, len(sample) // 6)])
-    vote = train(sequences, report)
-    if not len(rest):
-        return vote
-    scale = _best_scale(features, train(sequences.take(rest), None), sequences.take(held_out))
-    return replace(vote, weights=np.multiply(vote.weights, scale, out=vote.weights))
-
-
-def _best_scale(features: Features, vote: Vote, held_out: Sequences) -> float:
-    """The factor for the weights under which the held-out labels are most probable, token by token."""
-    scores, transitions = features.scores(vote.weights, held_out), features.transitions(vote.weights)
+    sample = sequences.take(shuffled[: max(2, enough)])
+    present = np.unique(sample.attributes[sample.attributes >= 0])
+    renumbered = np.where(sample.attributes < 0, -1, np.searchsorted(present, sample.attributes))
+    sample = replace(sample, attributes=renumbered.astype(np.int32))
+    held_out, rest = map(sample.take, np.split(np.arange(len(sample)), [max(1, len(sample) // 6)]))
+    features = choose_features(rest, len(present), whole.label_count, whole.size)
+    weights = _train(features, rest, rounds, rng, deadline).weights
+    scores, transitions = features.scores(weights, held_out), features.transitions(weights)
     known = np.flatnonzero(held_out.labels >= 0)
 
     def fit(scale: float) -> float:
@@ -67,7 +85,7 @@ def _best_scale(features: Features, vote: Vote, held_out: Sequences) -> float:
     return float(_SCALES[low])
 
 
-@njit(cache=True)
+@allocating_kernel
 def _play(
     features: Features,
     attributes: NDArray[np.int32],
@@ -105,7 +123,7 @@ def _play(
     return mistakes
 
 
-@njit(cache=True)
+@step
 def _move(features: Features, tally: Tally, attributes: NDArray[np.int32], label: int, change: int) -> None:
     for attribute in attributes:
         weight = find(features, attribute, label)

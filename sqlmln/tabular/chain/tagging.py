@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from sqlmln.infer.chain import Labels
-from sqlmln.tabular.bayesnet.results import Prediction
 from sqlmln.tabular.coding import MISSING
+from sqlmln.tabular.results import Prediction
 
 
 @dataclass(frozen=True, eq=False, repr=False)

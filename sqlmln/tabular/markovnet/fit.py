@@ -11,13 +11,18 @@ from sqlmln.optimise.em import stochastic_em
 from sqlmln.optimise.likelihood import Likelihood
 from sqlmln.optimise.objective import INTERRUPTED, OUT_OF_TIME
 from sqlmln.tabular.markovnet.features import Feature
-from sqlmln.tabular.markovnet.hidden import likelihood_of
+from sqlmln.tabular.markovnet.hidden import Listed, likelihood_of
 from sqlmln.tabular.markovnet.problem import Problem
 from sqlmln.tabular.markovnet.pseudo import PseudoLikelihood
+from sqlmln.tabular.markovnet.secant import Secant
 
 MarkovMethod = Literal["auto", "likelihood", "pseudo-likelihood"]
 
 _MOST_NEWTON_WEIGHTS = 3_000
+_MOST_GRAPH_CURVATURES = 40
+_SECANT_STEPS = 1_000
+_WEAK_SD = 300
+_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
@@ -74,12 +79,21 @@ def _maximise(
     features: Sequence[Feature],
     start: Floats | None,
 ) -> Optimum:
+    estimated = None
+    # Under a prior this weak only the exact curvature shows which weights run away.
+    held = (problem.prior_sd or 0) <= _WEAK_SD
+    if isinstance(objective, Likelihood) and _MOST_GRAPH_CURVATURES < len(features) <= _MOST_NEWTON_WEIGHTS:
+        listed = isinstance(objective.known, Listed) and isinstance(objective.free, Listed)
+        estimated = Secant(objective, problem.rows, features) if held and not listed else None
     return maximise(
-        objective,
+        estimated or objective,
         problem.prior(features),
         start,
         # Nested conjunctions are so alike that Newton wins for as long as its matrix is affordable.
         method="newton" if len(features) <= _MOST_NEWTON_WEIGHTS else "lbfgs",
+        iterations=_SECANT_STEPS if estimated else None,
+        # An estimate may overstate a curvature, and so understate the gain that is left.
+        tolerance=0.0 if estimated else _TOLERANCE,
         standard_errors=False,
         deadline=problem.deadline,
         report=problem.report,

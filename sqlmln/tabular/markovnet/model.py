@@ -2,22 +2,26 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sqlmln import plots
 from sqlmln.display import Display, Displayable
 from sqlmln.errors import InputError, suggest
 from sqlmln.files import PathLike
 from sqlmln.optimise import Floats
-from sqlmln.tabular.bayesnet.results import Posterior, Prediction
 from sqlmln.tabular.coding import MISSING, UNSEEN, Coding, match_column
 from sqlmln.tabular.markovnet.features import Feature, describe, encode
 from sqlmln.tabular.markovnet.fit import Training
 from sqlmln.tabular.markovnet.rows import Rows
 from sqlmln.tabular.markovnet.scoring import Score, Scorer
-from sqlmln.tabular.model_file import read_model, write_model
+from sqlmln.tabular.model_file import read_model, read_weights, write_model
+from sqlmln.tabular.results import Posterior, Prediction
 from sqlmln.tabular.table import open_table, read_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FEATURES_SHOWN = 40
 
@@ -90,11 +94,13 @@ class MarkovNet(Displayable):
     def _from_fields(cls, stored: dict[str, Any]) -> "MarkovNet":
         coding = Coding.from_dict(stored)
         features = tuple(encode(feature["conditions"], coding) for feature in stored["features"])
-        weights = np.array([float(feature["weight"]) for feature in stored["features"]])
-        if not (all(features) and np.isfinite(weights).all()):
+        weights = read_weights(feature["weight"] for feature in stored["features"])
+        modelled = tuple(sorted(set(map(coding.index, stored["modelled"]))))
+        if not (all(features) and modelled and all(coding.sizes[column] for column in modelled)):
             raise ValueError
-        training = Training(*(stored[key] for key in ("method", "rows", "objective", "converged", "notes")))
-        return cls(coding, tuple(map(coding.index, stored["modelled"])), features, weights, training)
+        method, rows, notes = str(stored["method"]), int(stored["rows"]), list(map(str, stored["notes"]))
+        training = Training(method, rows, stored["objective"], bool(stored["converged"]), notes)
+        return cls(coding, modelled, features, weights, training)
 
     def to_dict(self) -> dict[str, Any]:
         features = [
@@ -108,16 +114,18 @@ class MarkovNet(Displayable):
         if count > _FEATURES_SHOWN:
             atomic = np.array([len(feature) == 1 for feature in self.features])
             shown = np.lexsort((-np.abs(self.weights), atomic))[:_FEATURES_SHOWN]
-        rows = [
-            (
-                float(self.weights[k]),
-                " ^ ".join(map("=".join, describe(self.features[k], self.coding).items())),
-            )
-            for k in shown
-        ]
+        rows = [(float(self.weights[k]), self._text(self.features[k])) for k in shown]
         which = f"The {len(rows)} strongest of {count:,}" if len(rows) < count else f"{count:,}"
         summary = f"{which} features, fitted by {self.training.method} on {self.training.rows:,} rows."
         return Display(("weight", "feature"), rows, [summary, *self.training.notes, *self.coding.notes()])
+
+    def plot(self) -> "Figure":
+        """The largest weights."""
+        labels = [self._text(feature) for feature in self.features]
+        return plots.bars(labels, self.weights.tolist(), [None] * len(labels), "weight")
+
+    def _text(self, feature: Feature) -> str:
+        return " ^ ".join(map("=".join, describe(feature, self.coding).items()))
 
     def _rows(self, codes: np.ndarray, counts: np.ndarray) -> Rows:
         return Rows.for_model(codes, counts, self.coding.sizes, self.modelled)

@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from sqlmln.errors import InputError
@@ -168,3 +169,13 @@ def test_equivalence_classes_join_the_networks_with_one_skeleton_and_the_same_co
 def test_mistakes_are_explained(options, message):
     with pytest.raises(InputError, match=message):
         learn_bayesnet(coins(3, 10), **options)
+
+
+def test_a_wide_table_gets_few_chance_arcs_and_its_plain_score():
+    rng = np.random.default_rng(0)
+    columns = {f"c{i}": rng.integers(2, size=1000) for i in range(150)}
+    rows = pa.table(columns | {"echo": columns["c0"] ^ (rng.random(1000) < 0.3)})
+    network = learn_bayesnet(rows)
+    assert {"c0", "echo"} in map(set, network.arcs)
+    assert len(network.arcs) <= 4 < 20 < len(learn_bayesnet(rows, penalty=0).arcs)
+    assert network.score == pytest.approx(learn_bayesnet(rows, start=network, search="none", penalty=0).score)

@@ -6,7 +6,7 @@ import pytest
 
 from sqlmln.errors import InputError
 from sqlmln.infer.network import Network
-from sqlmln.tabular.markovnet import MarkovNet, grounded, hidden, learn, learn_markovnet, search
+from sqlmln.tabular.markovnet import MarkovNet, fit, grounded, hidden, learn, learn_markovnet, search
 from tests.tabular.markovnet.oracle import SMALL, WEIGHTS, Oracle, frame, with_holes
 
 ALL = (0, 1, 2, 3)
@@ -180,3 +180,16 @@ def test_commands_and_feature_files(command, tmp_path):
         features.write_text(text)
         run = command("markovnet", "learn", data, "--features", features)
         assert run.status == 2 and message in run.err
+
+
+@pytest.mark.parametrize("targets", [0, 2])
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_an_estimated_curvature_reaches_the_same_optimum(targets, missing, monkeypatch):
+    rows = frame(with_holes(DATA[:2000], missing))
+    fitted = partial(learn_markovnet, rows, features=SMALL.given(), targets=list(rows.columns)[:targets])
+    exact = fitted()
+    monkeypatch.setattr(hidden, "MOST_COMPLETIONS", 1)
+    monkeypatch.setattr(fit, "_MOST_GRAPH_CURVATURES", 0)
+    estimated = fitted()
+    assert estimated.training.converged
+    assert estimated.weights == pytest.approx(exact.weights, abs=1e-3)
