@@ -63,7 +63,7 @@ class Binding:
                 values = {one: Constant(text, one.type) for one, text in zip(variables, texts, strict=True)}
                 raise InputError(
                     f"The data breaks this hard formula {'once' if count == 1 else f'{count:,} times'}. In "
-                    f"{self.store.worlds[worlds[0]]}, {format_formula(substitute(rule.formula, values))} is "
+                    f"{self.counter.evidence.worlds[worlds[0]]}, {format_formula(substitute(rule.formula, values))} is "
                     "false. Correct the data, or remove the full stop to make the formula soft.",
                     rule.place,
                 )

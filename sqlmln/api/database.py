@@ -63,6 +63,7 @@ class Database:
     ) -> None:
         self.model = None if model is None else as_mln(model)
         self.open_world = split_names(open_world)
+        self.sources = data.sources
         self.inputs = (*data.sources, schema, *(self.model.inputs if self.model else ()))
         self._data, self._has_schema = data, schema is not None
         self._counters: dict[Evidence, Counter] = {}

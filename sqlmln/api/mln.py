@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from sqlmln.files import PathLike, write_text
 from sqlmln.logic.model import Model, Predicate
 from sqlmln.logic.parse import ModelText
 from sqlmln.logic.write import format_model
+
+if TYPE_CHECKING:
+    from sqlmln.api.answer import Answer
+    from sqlmln.api.binding import Names
+    from sqlmln.api.database import Database
 
 
 class MLN:
@@ -36,6 +42,18 @@ class MLN:
     def resolve(self, known: Mapping[str, Predicate] | None = None) -> Model:
         """The checked model, given the predicates that a schema declares."""
         return self._source if isinstance(self._source, Model) else self._source.resolve(known or {})
+
+    def infer(self, database: Database, query: Names = None, **options: Any) -> Answer:
+        """The probabilities of the `query` predicates' unknown atoms. docs/inference.md has the options."""
+        from sqlmln.api.inference import infer
+
+        return infer(self, database, query=query, **options)
+
+    def to_sql(self, database: Database, query: Names = None, **options: Any) -> str:
+        """One SELECT over the database's own tables that gives the same probabilities as `infer`."""
+        from sqlmln.api.inference import infer_sql
+
+        return infer_sql(self, database, query=query, **options)
 
     def write(self, path: PathLike) -> None:
         """Write a `.mln` file that loads again with nothing lost."""

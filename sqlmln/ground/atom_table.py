@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from sqlmln.errors import LimitError
 from sqlmln.logic.model import Predicate
 from sqlmln.sql.algebra import Expression
 from sqlmln.sql.planner import atom_variables
@@ -15,6 +16,18 @@ from sqlmln.statistics.counter import Counter
 from sqlmln.statistics.field import Evaluator
 
 Booleans = NDArray[np.bool_]
+
+MOST_ATOMS = 50_000_000
+MOST_RANKED = 2_000_000_000
+"""Atoms that only pass through SQL, on the way to the likeliest, take time but no memory."""
+
+
+def check_atoms(name: str, size: int, is_kept: bool = True) -> None:
+    if size > (limit := MOST_ATOMS if is_kept else MOST_RANKED):
+        remedy = " or, if no formula links two of them, for the likeliest with --top" if is_kept else ""
+        raise LimitError(
+            f"{name} has {size:,} unknown atoms, and the limit is {limit:,}. Ask about fewer with --for{remedy}."
+        )
 
 
 @dataclass(frozen=True, eq=False)

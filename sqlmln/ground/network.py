@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sqlmln.errors import LimitError, located
-from sqlmln.ground.atom_table import AtomList, AtomTable
+from sqlmln.ground.atom_table import AtomList, AtomTable, check_atoms
 from sqlmln.ground.cases import Case, NoWitness, Splitter, has_unknown
 from sqlmln.ground.families import Family, families, feature_count
 from sqlmln.ground.steps import most_rows, numbered, products
@@ -24,7 +24,6 @@ from sqlmln.sql.select import contents
 from sqlmln.statistics.counter import Counter
 from sqlmln.statistics.counts import Constants, total
 
-MOST_ATOMS = 50_000_000
 MOST_FACTORS = 50_000_000
 _SURELY_SMALL = 1_000_000
 """A join that can't have more rows than this isn't counted before it is run."""
@@ -166,14 +165,6 @@ class _Grounder:
         return [
             one for case in part.witnesses for one in self._batches(rule, part, case, 1, part.bound, [own])
         ]
-
-
-def check_atoms(name: str, size: int) -> None:
-    if size > MOST_ATOMS:
-        raise LimitError(
-            f"{name} has {size:,} unknown atoms, and at most {MOST_ATOMS:,} can be listed. Ask about fewer "
-            "with --for or, if no formula links two of them, for the likeliest with --top."
-        )
 
 
 def _in_order(counter: Counter, name: str, columns: Columns) -> AtomList:

@@ -147,6 +147,11 @@ class Data:
             case _:
                 return self.store(model.predicates).named_evidence(model, open_world)
 
+    def dialect(self, model: Model) -> str:
+        """The dialect of `direct_evidence`."""
+        parts = self._parts_for(self._complete(model.predicates)[0])
+        return parts[0].source.dialect if len(parts) == 1 and isinstance(parts[0], Views) else "duckdb"
+
     def close(self) -> None:
         """Drop the working copies, and let go of the sources. A connection that the user gave stays open."""
         for variant in self._variants.values():
