@@ -141,7 +141,7 @@ def _subtract_peaks(scores: Floats, out: Floats) -> float:
     return total
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
 def _sweep(
     odds: Floats, starts: Indices, links: Floats, back: Floats, forward: Floats, marginals: Floats
 ) -> float:

@@ -3,9 +3,13 @@
 import numpy as np
 
 from sqlmln.infer.chain import Floats, forward_backward
+from sqlmln.infer.compiled import in_threads
 from sqlmln.optimise import Curvature, Evaluation
 from sqlmln.tabular.chain.features import Features, add_counts, hold_to
 from sqlmln.tabular.chain.sequences import Sequences
+
+# Not the number of cores, so that the sums are the same on every machine.
+_PARTS = 4
 
 
 class ChainLikelihood:
@@ -26,11 +30,17 @@ class ChainLikelihood:
 
         Columns such as a word and its ending overlap so much that the whole diagonal scales too boldly.
         """
-        observed, expected = self._observed.copy(), np.zeros(self.size)
-        spread = np.zeros(self.size) if curvature else None
+        observed = self._observed.copy()
         value = float(observed @ weights) + self._expect(weights, self._partial, observed, held=True)
-        value -= self._expect(weights, self._all, expected, spread=spread)
-        return Evaluation(value, observed - expected, None if spread is None else np.sqrt(spread))
+        parts = min(_PARTS, len(self._all))
+        expected, spread = np.zeros((2, parts, self.size))
+
+        def expect(part: int) -> float:
+            own = spread[part] if curvature else None
+            return self._expect(weights, self._all[part::parts], expected[part], spread=own)
+
+        value -= sum(in_threads(expect, range(parts)))
+        return Evaluation(value, observed - expected.sum(0), np.sqrt(spread.sum(0)) if curvature else None)
 
     def _expect(
         self,
