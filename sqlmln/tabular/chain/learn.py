@@ -9,6 +9,7 @@ from sqlmln.errors import InputError, LimitError, suggest
 from sqlmln.optimise import GaussianPrior, Optimum, maximise
 from sqlmln.optimise.ascent import check_iterations
 from sqlmln.optimise.perceptron import Vote
+from sqlmln.optimise.threads import threads_for
 from sqlmln.progress import Deadline, progress
 from sqlmln.tabular.chain.crf import ChainLikelihood
 from sqlmln.tabular.chain.features import choose_features
@@ -88,7 +89,8 @@ def learn_chain(
         sequences = sequences.take(np.flatnonzero(labelled))
     features = choose_features(sequences, sum(sizes), labels, _BUDGETS[method])
     fit: Vote | Optimum
-    with progress("Learning the chain") as report:
+    # The matrix products are only as wide as the labels, however many weights there are.
+    with progress("Learning the chain") as report, threads_for(labels):
         if method == "perceptron":
             rng = np.random.default_rng(seed)
             fit = train_perceptron(features, sequences, iterations or ROUNDS, rng, deadline, report)
