@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import duckdb
 import numpy as np
 
 from sqlmln.api.binding import Binding
 from sqlmln.api.explanation import Explanation, explain
+from sqlmln.api.keys import Keys
 from sqlmln.api.prediction import Prediction, Settings, place_of
 from sqlmln.display import Cell, Display, Displayable
 from sqlmln.errors import InputError
@@ -17,7 +19,6 @@ from sqlmln.ground.atom_table import AtomList
 from sqlmln.logic.parse import parse_atom
 from sqlmln.sources import trees
 from sqlmln.sources.knowledge import atom_text
-from sqlmln.sources.store import Store
 from sqlmln.statistics.arrays import Array, Indices
 from sqlmln.statistics.counter import Counter
 
@@ -38,6 +39,7 @@ class Answer(Displayable):
     """The atoms of the prediction that were asked for, in order."""
     _notes: Sequence[str]
     _inputs: Sequence[object]
+    _keys: Keys
 
     @property
     def values(self) -> Array:
@@ -64,7 +66,7 @@ class Answer(Displayable):
         """Each atom's predicate, arguments and value."""
         rows: list[Any] = [None] * len(self)
         for atoms, places in self._by_predicate():
-            texts = zip(*map(self._binding.store.decode, atoms.predicate.types, atoms.keys), strict=True)
+            texts = zip(*map(self._keys.texts, atoms.predicate.types, atoms.keys), strict=True)
             for place, arguments, value in zip(
                 places.tolist(), texts, self.values[places].tolist(), strict=True
             ):
@@ -96,7 +98,10 @@ class Answer(Displayable):
 
     def why(self, atom: str, world: str | None = None) -> Explanation:
         """Each formula's share of an atom's log-odds given all other atoms, and the facts behind it."""
-        return explain(self._binding, self._counter, self._prediction, atom, world)
+        try:
+            return explain(self._binding, self._counter, self._prediction, atom, world)
+        except duckdb.ConnectionException:
+            raise InputError("An explanation reads the facts. Ask before the database is closed.") from None
 
     def to_arrow(self) -> "pyarrow.Table":
         """A column for each argument, of the source's own type, and `probability` or `truth`."""
@@ -110,7 +115,7 @@ class Answer(Displayable):
             names = trees.distinct_names(
                 trees.column_names(atoms.predicate.types), [*columns, self._value_name]
             )
-            columns |= zip(names, map(self._original, atoms.predicate.types, atoms.keys), strict=True)
+            columns |= zip(names, map(self._keys.original, atoms.predicate.types, atoms.keys), strict=True)
             tables.append(pyarrow.table({**columns, self._value_name: self.values[places]}))
         whole = pyarrow.concat_tables(tables, promote_options="default")
         whole = whole.select(sorted(whole.column_names, key=lambda name: name == self._value_name))
@@ -192,13 +197,3 @@ class Answer(Displayable):
         for atoms, span in self._prediction.atoms.spans():
             if len(places := np.flatnonzero((self._rows >= span.start) & (self._rows < span.stop))):
                 yield atoms.take(self._rows[places] - span.start), places
-
-    def _original(self, type_name: str, codes: Array) -> Any:
-        import pyarrow
-
-        store = self._binding.store
-        assert isinstance(store, Store)
-        query = trees.ordered(trees.select(["key"], store.original(type_name).source), ["code"])
-        keys = store.connection.execute(query.sql("duckdb")).to_arrow_table().column(0).take(codes)
-        # A constant that only the model has may not fit the source's type.
-        return pyarrow.array(store.decode(type_name, codes), pyarrow.string()) if keys.null_count else keys

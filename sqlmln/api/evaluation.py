@@ -43,7 +43,7 @@ def evaluate(
     seed: int = 0,
     time_limit: float | None = None,
 ) -> Evaluation:
-    """Hide the facts of `query`, or those in the rows of `for_view`, infer them, and score every known atom."""
+    """Hide the facts of `query`, or those in `for_view`, infer them, and score every known atom."""
     settings = Settings(method=method, samples=samples, seed=seed, time_limit=time_limit)
     resolved, predicates = prepare(model, database, query, split_clauses)
     binding = database.bind(resolved, copied=True)
@@ -141,9 +141,7 @@ def _evaluate(
     popularity = np.concatenate([np.zeros(0), *(_popularity(own, [shown, *training]) for own in atoms.lists)])
     notes = [*prediction.notes, *model_notes(binding)]
     if error := prediction.standard_errors[asked].max(initial=0):
-        notes.append(
-            f"The probabilities were sampled, with a Monte Carlo error of at most {np.ceil(error * 100) / 100}."
-        )
+        notes.append(f"Sampled, with a Monte Carlo error of at most {np.ceil(error * 100) / 100}.")
     return Evaluation(truth[known], prediction.values[asked][known], popularity[known], notes)
 
 

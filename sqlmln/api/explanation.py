@@ -100,7 +100,7 @@ def explain(
         for rule, change in zip(soft, changes, strict=True)
         if change and rule.weight
     ]
-    shares = []
+    shares: list[Share] = []
     for rule, weight, change in sorted(moved, key=lambda one: -abs(one[1] * one[2])):
         examples = contrast.examples(rule.formula, _MOST_EXAMPLES) if len(shares) < _MOST_ILLUSTRATED else []
         facts = [

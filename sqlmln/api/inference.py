@@ -8,6 +8,7 @@ from sqlglot import ErrorLevel, exp
 from sqlmln.api.answer import Answer
 from sqlmln.api.binding import Binding, Names
 from sqlmln.api.database import Database
+from sqlmln.api.keys import Keys
 from sqlmln.api.mln import ModelLike
 from sqlmln.api.prediction import Settings, model_notes, place_of, predict, query_predicates, soft_weights
 from sqlmln.errors import InputError
@@ -65,7 +66,10 @@ def infer(
     )
     if not chosen.any():
         raise nothing_unknown(predicates, for_view)
-    answer = Answer(binding, counter, prediction, chosen.nonzero()[0], model_notes(binding), database.inputs)
+    keys = Keys(binding.store, {name for predicate in predicates for name in predicate.types})
+    answer = Answer(
+        binding, counter, prediction, chosen.nonzero()[0], model_notes(binding), database.inputs, keys
+    )
     return answer if top is None else answer.top(top, per)
 
 
@@ -117,8 +121,8 @@ def answer_plan(
     found = closed_form(planner, rules, constants, weights, [predicate])
     if isinstance(found, Rule):
         raise InputError(
-            f"{format_formula(found.formula)} links unknown atoms, so no one SELECT gives their probabilities. "
-            "Leave that formula out, or write the answers with --to-table.",
+            f"{format_formula(found.formula)} links unknown atoms, so no one SELECT gives their "
+            "probabilities. Leave that formula out, or write the answers with --to-table.",
             found.place,
         )
     if found[0].unknown == ZERO:

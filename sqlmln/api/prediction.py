@@ -80,7 +80,7 @@ def place_of(type_name: str | None, predicate: Predicate) -> int | None:
     """The first argument of a type."""
     if type_name is not None and type_name not in predicate.types:
         raise InputError(
-            f"{predicate.name} has no argument of type {type_name}. {suggest(type_name, set(predicate.types))}"
+            f"{predicate.name} has no {type_name} argument. {suggest(type_name, set(predicate.types))}"
         )
     return None if type_name is None else predicate.types.index(type_name)
 

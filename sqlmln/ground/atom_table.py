@@ -26,7 +26,7 @@ def check_atoms(name: str, size: int, is_kept: bool = True) -> None:
     if size > (limit := MOST_ATOMS if is_kept else MOST_RANKED):
         remedy = " or, if no formula links two of them, for the likeliest with --top" if is_kept else ""
         raise LimitError(
-            f"{name} has {size:,} unknown atoms, and the limit is {limit:,}. Ask about fewer with --for{remedy}."
+            f"{name} has {size:,} unknown atoms; the limit is {limit:,}. Ask about fewer with --for{remedy}."
         )
 
 

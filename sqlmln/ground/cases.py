@@ -72,7 +72,7 @@ class Splitter:
         self._quantified: dict[Formula, tuple[Expression, NoWitness]] = {}
 
     def split(self, rule: Rule) -> tuple[int, list[Case]]:
-        """A rule's count, but for a constant, is this sign times the cases'. A hard rule forbids its cases."""
+        """A rule's count, but for a constant, is this sign times the cases'. A hard rule forbids them."""
         if rule.hard:
             return -1, self.cases(rule.formula, False)
         sides = []

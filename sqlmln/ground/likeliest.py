@@ -39,8 +39,9 @@ def _candidates(catalogue: Catalogue, odds: Odds, count: int, per: int | None) -
     """Pairs among which the likeliest must be.
 
     A pair (x, y) is *touched* if a table has a row for it. The odds of the others depend only on the classes
-    of x and y, by their own tables. So an x that touches d pairs needs only the first `count` + d of each class
-    of y. Overall, the `count` least touched x of a class do for it, but for those that may touch a whole class.
+    of x and y, by their own tables. So an x that touches d pairs needs only the first `count` + d of each
+    class of y. Overall, a class of x needs only its `count` least touched, and those that may touch a whole
+    class of y.
     """
     atom, has_worlds = atom_variables(odds.predicate), catalogue.evidence.has_worlds
     first, second = atom[::-1] if per == 1 else atom

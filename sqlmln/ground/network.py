@@ -17,7 +17,7 @@ from sqlmln.logic.model import Rule
 from sqlmln.logic.write import format_formula
 from sqlmln.sources import trees
 from sqlmln.sources.engine import Columns
-from sqlmln.sql.algebra import Expression, Lookup, multiply
+from sqlmln.sql.algebra import ONE, Expression, Lookup, multiply
 from sqlmln.sql.plan import Plan
 from sqlmln.sql.planner import atom_variables
 from sqlmln.sql.select import contents
@@ -42,7 +42,7 @@ def ground(
 ) -> Grounding:
     """The network over the unknown atoms of `query` and of the rules' predicates, for any weights.
 
-    Each soft rule is a feature, `+` templates written out. A hard rule has its place in `rules` as its number.
+    Each soft rule is a feature, `+` templates written out. A hard rule's number is its place.
     """
     grounder = _Grounder(counter)
     names = dict.fromkeys([*query, *(atom.predicate for rule in rules for atom in atoms(rule.formula))])
@@ -60,7 +60,7 @@ def ground(
     first_node: dict[str | NoWitness, int] = {own.predicate.name: span.start for own, span in table.spans()}
     witnesses: dict[NoWitness, list[tuple[Integers, Integers]]] = {}
     for batch in batches:
-        count, *columns = results.pop(0)
+        count, *columns = _without_zeros(results.pop(0))
         literals = np.empty((len(count), len(batch.case.literals)), np.int32)
         for place, one in enumerate(batch.case.literals):
             if one.subject not in first_node:
@@ -117,18 +117,26 @@ class _Grounder:
         for rule, product in self._joins:
             size = most_rows(self.catalogue, [product])
             if size > _SURELY_SMALL:
-                tables = (one.present if isinstance(one, Lookup) else one for one in product.factors)
-                rows = multiply(one for one in tables if one.indicator)
-                size = total(self.counter, self.planner.sum_out(rows, rows.variables))
+                rows = multiply(map(self._presence, product.factors))
+                size = total(self.counter, self.planner.sum_out(rows, product.variables))
             sizes[rule] = sizes.get(rule, 0) + size
         if sum(sizes.values()) > MOST_FACTORS:
             rule = max(sizes, key=sizes.__getitem__)
             raise LimitError(
-                f"{format_formula(rule.formula)} has {sizes[rule]:,} ground factors over unknown atoms, and the "
-                f"limit for a network is {MOST_FACTORS:,}. Add a condition from the evidence to that formula, "
-                "or ask about fewer atoms with --for.",
+                f"{format_formula(rule.formula)} has {sizes[rule]:,} ground factors over unknown atoms, and "
+                f"the limit for a network is {MOST_FACTORS:,}. Add a condition from the evidence to that "
+                "formula, or ask about fewer atoms with --for.",
                 rule.place,
             )
+
+    def _presence(self, factor: Expression) -> Expression:
+        """Where a factor has rows. Unknown atoms are often nearly all, so they count as those not known."""
+        if not isinstance(factor, Lookup):
+            return factor if factor.indicator else ONE
+        for name, numbers in self._numbers.items():
+            if numbers.table is factor.table and isinstance(name, str):
+                return self.splitter.unknown(name, factor.arguments)
+        return factor.present
 
     def _batches(
         self,
@@ -165,6 +173,11 @@ class _Grounder:
         return [
             one for case in part.witnesses for one in self._batches(rule, part, case, 1, part.bound, [own])
         ]
+
+
+def _without_zeros(columns: Columns) -> Columns:
+    """A sum over no rows is still a row, with the count 0."""
+    return columns if columns[0].all() else [column[columns[0] != 0] for column in columns]
 
 
 def _in_order(counter: Counter, name: str, columns: Columns) -> AtomList:
