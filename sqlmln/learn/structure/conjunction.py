@@ -25,8 +25,8 @@ class Literal(NamedTuple):
     positive: bool = True
 
     @property
-    def variables(self) -> list[int]:
-        return [term for term in self.terms if isinstance(term, int) and term >= 0]
+    def variables(self) -> tuple[int, ...]:
+        return _variables(self.terms)
 
     @property
     def is_equality(self) -> bool:
@@ -36,14 +36,19 @@ class Literal(NamedTuple):
         return Literal(self.predicate, self.terms, positive)
 
     def substitute(self, values: Mapping[Term, Term]) -> "Literal":
-        return Literal(self.predicate, tuple(values.get(term, term) for term in self.terms), self.positive)
+        return Literal(self.predicate, tuple(map(values.get, self.terms, self.terms)), self.positive)
 
 
 Conjunction = tuple[Literal, ...]
 
 
+@lru_cache(maxsize=10_000)
+def _variables(terms: tuple[Term, ...]) -> tuple[int, ...]:
+    return tuple(term for term in terms if isinstance(term, int) and term >= 0)
+
+
 def variables_in(literals: Iterable[Literal]) -> list[int]:
-    return list(dict.fromkeys(variable for literal in literals for variable in literal.variables))
+    return list(dict.fromkeys(chain.from_iterable([_variables(literal.terms) for literal in literals])))
 
 
 def unsigned(conjunction: Conjunction) -> Conjunction:
@@ -62,7 +67,8 @@ def canonical(conjunction: Conjunction) -> Conjunction:
         is_equality = literal.is_equality
         return is_equality, literal.predicate, literal.positive, sorted(places) if is_equality else places
 
-    ties = [list(group) for _, group in groupby(sorted(set(conjunction), key=shape), shape)]
+    shapes = {literal: shape(literal) for literal in conjunction}
+    ties = [list(group) for _, group in groupby(sorted(shapes, key=shapes.__getitem__), shapes.__getitem__)]
     spellings = [_renumbered(chain(*order)) for order in product(*map(permutations, ties))]
     return spellings[0] if len(spellings) == 1 else min(spellings, key=repr)
 
@@ -111,8 +117,11 @@ def heads(conjunction: Conjunction, scored: Collection[str]) -> list[Literal]:
     links = [one for one in conjunction if one.positive and not one.is_equality]
     same = [set(one.terms) for one in conjunction if one.positive and one.is_equality]
     everything = len(variables_in(conjunction))
-    found = []
-    for head in scored_literals(conjunction, scored):
+    found, choices = [], scored_literals(conjunction, scored)
+    # Each scored literal is flipped in its turn, so none may leave another's variable free.
+    if len(variables_in(links)) < everything and any(len(set(one.variables)) < everything for one in choices):
+        return []
+    for head in choices:
         reached = max((variables_in(group) for group in components([head, *links])), key=len)
         # Any other equality that holds is a longer way to repeat a variable.
         if len(reached) == everything and all(sides <= set(head.terms) for sides in same):

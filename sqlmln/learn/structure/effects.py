@@ -49,6 +49,7 @@ class Effects:
         self._keys: dict[Term, Variable] = {
             _FIRST_KEY - place: variable for place, variable in enumerate(atom_variables(cases.predicate))
         }
+        self._expansions: dict[Conjunction, tuple[list[Products], Array]] = {}
         self._products: dict[Conjunction, Products] = {}
         self._expressions: dict[Conjunction, Expression] = {}
         self._columns: OrderedDict[Conjunction, Array] = OrderedDict()
@@ -74,6 +75,8 @@ class Effects:
         self, pattern: Conjunction, variants: Sequence[Sequence[bool]]
     ) -> tuple[list[Products], Array]:
         """The effects of the positive conjunctions, and each variant's coefficients for them."""
+        if pattern in self._expansions:
+            return self._expansions[pattern]
         places: dict[tuple[bool, ...], int] = {}
         entries = []
         own = [literal.predicate == self.cases.predicate.name for literal in pattern]
@@ -86,7 +89,8 @@ class Effects:
         coefficients = np.zeros((len(variants), len(places)), np.float32)
         for row, place, sign in entries:
             coefficients[row, place] = sign
-        return [self._effect(tuple(self._positive(pattern, kept))) for kept in places], coefficients
+        terms = [self._effect(tuple(self._positive(pattern, kept))) for kept in places]
+        return self._expansions.setdefault(pattern, (terms, coefficients))
 
     def _positive(self, pattern: Conjunction, kept: Sequence[bool]) -> Iterator[Literal]:
         """The literals that are kept. The others must still be known, and their variables are still counted."""
@@ -96,8 +100,8 @@ class Effects:
             if is_kept or (facts and (facts.stated or facts.unknown)):
                 held.append(literal if is_kept else Literal(KNOWN + literal.predicate, literal.terms))
         yield from held
-        types, bound = self.profile.term_types(pattern), variables_in(held)
-        yield from (Literal(MEMBER + types[one], (one,)) for one in variables_in(pattern) if one not in bound)
+        for free in sorted({*variables_in(pattern)}.difference(variables_in(held))):
+            yield Literal(MEMBER + self.profile.term_types(pattern)[free], (free,))
 
     def _effect(self, literals: Conjunction) -> Products:
         """The count with the case at a value, less the count with none of its atoms true.

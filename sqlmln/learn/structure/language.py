@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 
 from sqlmln.learn.structure.conjunction import (
@@ -13,7 +14,6 @@ from sqlmln.learn.structure.conjunction import (
     Term,
     canonical,
     heads,
-    normal,
     scored_literals,
     unsigned,
     variables_in,
@@ -41,7 +41,7 @@ class Language:
         )
         return math.log(2 * max(kinds, 10))
 
-    @property
+    @cached_property
     def usable(self) -> list[str]:
         """The predicates that can tell one atom from another, and that equality doesn't stand for."""
         return [name for name, shape in self.profile.shapes.items() if shape.facts and not shape.is_identity]
@@ -74,6 +74,8 @@ class Language:
 
     def additions(self, pattern: Conjunction, through: Collection[int] | None = None) -> Iterator[Literal]:
         """The atoms that share a variable with a pattern: any, or one of those `through`."""
+        if any(one.predicate not in self.usable for one in pattern if not one.is_equality):
+            return
         old = variables_in(pattern)
         types, room = self.profile.term_types(pattern), self.max_variables - len(old)
         required = set(old if through is None else through)
@@ -97,10 +99,11 @@ class Language:
         lone = len(scored_literals(pattern, self.scored)) == 1
         options = [[True] if lone and one.predicate in self.scored else [True, False] for one in pattern]
         found: dict[Conjunction, tuple[bool, ...]] = {}
+        has_twins = len({one.predicate for one in pattern}) < len(pattern)
         for signs in sorted(product(*options), key=lambda signs: signs.count(False)):
             signed = tuple(map(Literal.signed, pattern, signs))
             if signs.count(False) <= _MOST_NEGATED and heads(signed, self.scored):
-                found.setdefault(normal(signed, self.scored), signs)
+                found.setdefault(canonical(signed) if has_twins else signed, signs)
         return list(found.values())
 
     def open_values(self, pattern: Conjunction) -> Sequence[Term]:

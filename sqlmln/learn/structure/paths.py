@@ -21,8 +21,8 @@ class _Path:
     fan_out: float = 1.0
 
 
-def paths(language: Language, recursive: bool | None, most: int) -> list[Conjunction]:
-    """The `most` shortest paths: with several scored literals, with one or, for None, with either.
+def paths(language: Language, recursive: bool, most: int) -> list[Conjunction]:
+    """The `most` shortest paths. Only `recursive` ones may have several scored literals.
 
     One that returns to the scored atom, or reaches another, counts as shorter than it is.
     """
@@ -33,9 +33,9 @@ def paths(language: Language, recursive: bool | None, most: int) -> list[Conjunc
         for path in frontier:
             for step, closes, is_result in _steps(language, path):
                 is_recursive = len(scored_literals(step.literals, language.scored)) > 1
-                if is_recursive and recursive is False:
+                if is_recursive and not recursive:
                     continue
-                if is_result and (is_recursive or not recursive):
+                if is_result:
                     ranks.setdefault(canonical(step.literals), (length - 1.5 * closes, step.fan_out))
                 if step.end:
                     longer.append(step)

@@ -27,7 +27,7 @@ class Shape:
     determined: tuple[int, ...]
     """The arguments that the others determine."""
     is_identity: bool
-    """Whether the predicate only spells out equality."""
+    """Whether the predicate only ever holds between a constant and itself."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,11 @@ class Profile:
             users = [
                 one for one in predicates.values() if name in one.types and not shapes[one.name].is_identity
             ]
-            # A type with flags of its own, or with links among its constants, is one of things.
-            if sizes[name] > MOST_CONSTANTS or any(set(one.types) == {name} for one in users):
+            # A type with flags or attributes of its own, or links among its constants, is one of things.
+            is_described = (
+                sum(one.types[:-1] == (name,) and 1 in shapes[one.name].determined for one in users) > 1
+            )
+            if sizes[name] > MOST_CONSTANTS or is_described or any(set(one.types) == {name} for one in users):
                 continue
             constants = constants_of(name)
             facts = max((shapes[one.name].facts for one in users), default=0)
@@ -101,7 +104,7 @@ def _shapes(counter: Counter, predicates: Sequence[Predicate]) -> dict[str, Shap
             size,
             tuple(degrees.get((name, (variable,)), 1.0) for variable in atom),
             tuple(place for place, degree in enumerate(others) if degree == 1),
-            _is_square(predicate) and size == on_diagonal == counter.evidence.domains[atom[0].type].rows,
+            _is_square(predicate) and size == on_diagonal,
         )
     return shapes
 

@@ -1,6 +1,7 @@
 """One round's candidates: a beam from the unit clauses, the paths, and the neighbours of the model's clauses."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from sqlmln.learn.structure.conjunction import Conjunction, edits, scored_literals, unsigned
 from sqlmln.learn.structure.paths import paths
@@ -22,10 +23,10 @@ class Proposals:
         self._screen, self._selection, self._language = screen, selection, screen.language
         self._width, self._report = width, report
         self._promising: list[Conjunction] = []
-        self._paths: dict[bool | None, list[Conjunction]] = {}
+        self._paths: dict[bool, list[Conjunction]] = {}
 
-    def finalists(self, theory: Theory, longest: int, recursive: bool | None) -> list[Candidate]:
-        """The best candidates of up to `longest` literals. `recursive` is as for `paths`."""
+    def finalists(self, theory: Theory, longest: int, recursive: bool) -> list[Candidate]:
+        """The best candidates of up to `longest` literals. Only `recursive` ones score several."""
         language = self._language
         present = [member.conjunction for member in theory.members if member.conjunction]
         barred = {*present, *self._selection.rejected}
@@ -34,8 +35,7 @@ class Proposals:
             allowed = (
                 one
                 for one in patterns
-                if len(one) <= longest
-                and (recursive is not False or len(scored_literals(one, language.scored)) == 1)
+                if len(one) <= longest and (recursive or len(scored_literals(one, language.scored)) == 1)
             )
             found = self._screen.best(allowed).items()
             new = {pattern: [one for one in own if one.conjunction not in barred] for pattern, own in found}
@@ -43,13 +43,12 @@ class Proposals:
 
         if recursive not in self._paths:
             self._paths[recursive] = paths(language, recursive, _PATHS_PER_BEAM_PLACE * self._width)
-        fresh = [one for one in self._paths[recursive] if one not in self._screen.scored or len(one) == 2]
         seeds = [
             one
             for unit in language.units()
             for one in (*language.with_constants(unit), *language.refinements(unit))
         ]
-        pool = screened([*seeds, *fresh, *self._promising])
+        pool = screened([*seeds, *self._paths[recursive], *self._promising])
         # A step that gains nothing over its parent leads nowhere, and one that does may gain again.
         parents: dict[Conjunction, float] = {}
         for length in range(1, longest):
@@ -58,7 +57,13 @@ class Proposals:
                 for pattern, own in pool.items()
                 if len(pattern) == length and own[0].gain > parents.get(pattern, 0)
             ]
-            for leader in self._best(leaders, self._width):
+            # A path is often weak until a condition narrows it, so the best have places of their own.
+            routes = [
+                one for one in leaders if length > 2 and unsigned(one.conjunction) in self._paths[recursive]
+            ]
+            for leader in dict.fromkeys(
+                self._best(leaders, self._width) + self._best(routes, 2, lenient=True)
+            ):
                 self._report(leader)
                 children = screened(language.refinements(leader.conjunction))
                 parents |= {one: leader.gain + 1 for one in children if one not in pool}
@@ -87,9 +92,9 @@ class Proposals:
             )
         return list({one.conjunction: one for one in reversed(chosen)}.values())
 
-    def _is_allowed(self, conjunction: Conjunction, recursive: bool | None) -> bool:
+    def _is_allowed(self, conjunction: Conjunction, recursive: bool) -> bool:
         is_single = len(scored_literals(conjunction, self._language.scored)) == 1
-        return (is_single or recursive is not False) and self._screen.admits(unsigned(conjunction))
+        return (is_single or recursive) and self._screen.admits(unsigned(conjunction))
 
     def _is_worth_refining(self, theory: Theory, conjunction: Conjunction) -> bool:
         """The starting model's clauses are, and the learned ones that matter most."""
@@ -103,14 +108,14 @@ class Proposals:
 
     def _merit(self, candidate: Candidate) -> float:
         conjunction = candidate.conjunction
-        return self._selection.merit(
+        return self._selection.prices.merit(
             conjunction, _UNDERESTIMATE * candidate.gain, len(conjunction), candidate.weight
         )
 
-    def _best(self, candidates: Sequence[Candidate], most: int) -> list[Candidate]:
+    def _best(self, candidates: Sequence[Candidate], most: int, lenient: bool = False) -> list[Candidate]:
         """Those of most merit. Equal gains mean equal counts, so one of each is enough."""
         distinct: dict[float, Candidate] = {}
         for candidate in sorted(candidates, key=self._merit, reverse=True):
-            if self._merit(candidate) > 0:
+            if self._merit(replace(candidate, gain=2 * candidate.gain) if lenient else candidate) > 0:
                 distinct.setdefault(round(candidate.gain, 3), candidate)
         return list(distinct.values())[:most]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ from sqlmln.errors import InputError
 from sqlmln.learn.structure.cases import Cases
 from sqlmln.learn.structure.conjunction import Conjunction, normal, scored_literals
 from sqlmln.learn.structure.language import Language
+from sqlmln.learn.structure.prices import Prices
 from sqlmln.learn.structure.profile import Profile
 from sqlmln.learn.structure.proposals import Proposals
 from sqlmln.learn.structure.screen import Candidate, Screen
@@ -29,6 +31,7 @@ from sqlmln.statistics.scored import Stratum
 
 MOST_CLAUSES = 100
 _MOST_ROUNDS = 8
+_HEAD_START = 4
 _MOST_CASES, _FEWEST_CASES = 20_000, 4_000
 """For all the scored predicates together, and for each."""
 
@@ -86,7 +89,9 @@ class Search:
             if is_query
             else None
         )
-        self.selection = Selection(language, self.penalty, self.entropy, validation)
+        self.selection = Selection(
+            language, Prices(self.penalty, self.entropy, settings.penalty is None), validation
+        )
         self.steps: list[Step] = []
         self.stopped: str | None = None
         """Why the search ended early, if it did."""
@@ -107,12 +112,14 @@ class Search:
         proposals = Proposals(self.screen, self.selection, self._settings.beam_width, leading)
         longest = self._settings.max_literals
         lengths = [longest] if self._settings.search == "beam" else range(min(2, longest), longest + 1)
-        # What the evidence can explain comes first, for a recursive clause would mask it.
-        phases = [False, True] if self._is_query else [None]
+        # What the evidence can explain comes first, for a recursive clause would mask it. In one world the
+        # known answers are evidence too, and rules that only learn them by heart get no long head start.
+        most = MOST_CLAUSES if self._counter.evidence.has_worlds else _HEAD_START
+        phases = [(False, most), (True, MOST_CLAUSES)] if self._is_query else [(True, MOST_CLAUSES)]
         try:
-            for recursive, length in [(phase, length) for phase in phases for length in lengths]:
+            for (recursive, most), length in product(phases, lengths):
                 for _ in range(_MOST_ROUNDS):
-                    if self._must_stop() or not self._round(proposals, length, recursive):
+                    if self._is_done(most) or not self._round(proposals, length, recursive, most):
                         break
         except KeyboardInterrupt:
             self.stopped = "it was interrupted"
@@ -124,7 +131,7 @@ class Search:
     def spell(self, conjunction: Conjunction, weight: float = 1.0) -> str:
         return format_formula(as_clause(conjunction, weight, self.profile, self.scored))
 
-    def _round(self, proposals: Proposals, longest: int, recursive: bool | None) -> bool:
+    def _round(self, proposals: Proposals, longest: int, recursive: bool, most: int) -> bool:
         before = self._theory
         templates = template_ranges(self._counter, before.rules, self._constants)
         self.screen.aim(list(zip(before.rules, before.weights, strict=True)), templates)
@@ -133,7 +140,7 @@ class Search:
             judge = self.judge([*before.rules, *(self.selection.rule(one.conjunction) for one in finalists)])
             # What was screened before the deadline still gets to add one clause.
             for theory in self.selection.improve(
-                before, finalists, judge, lambda: self._must_stop() and bool(self.steps)
+                before, finalists, judge, lambda: self._is_done(most) and bool(self.steps)
             ):
                 self._record(theory)
         return self._theory is not before
@@ -147,12 +154,13 @@ class Search:
                     text = self.spell(member.conjunction, weights[0])
                     self.steps.append(Step(action, text, score, self.candidates, seconds))
 
-    def _must_stop(self) -> bool:
+    def _is_done(self, most: int) -> bool:
+        new = sum(member.origin is None for member in self._theory.members)
         if self._deadline.passed:
             self.stopped = "the time limit passed"
-        elif sum(member.cost > 0 for member in self._theory.members) >= MOST_CLAUSES:
+        elif new >= MOST_CLAUSES:
             self.stopped = f"the model has {MOST_CLAUSES} new clauses"
-        return self.stopped is not None
+        return new >= most or self.stopped is not None
 
     def _member(self, rule: Rule, is_fixed: bool) -> Member:
         conjunction = None if is_fixed or rule.hard or rule.templates else as_conjunction(rule.formula)

@@ -1,19 +1,20 @@
 """Choosing among the finalists by their exact scores: adding them, and replacing or dropping other clauses."""
 
 import heapq
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sqlmln.learn.structure.conjunction import Conjunction, edits, scored_literals
 from sqlmln.learn.structure.language import Language
+from sqlmln.learn.structure.prices import Prices
 from sqlmln.learn.structure.screen import Candidate
 from sqlmln.learn.structure.spelling import as_feature
 from sqlmln.learn.structure.theory import Judge, Member, Theory
 from sqlmln.learn.structure.validation import MOST_GROUNDINGS, Validation
 from sqlmln.logic.model import Rule
 
-NEGLIGIBLE = 0.001
-"""On large data everything is significant. A clause must also explain this share of its predicates' entropy."""
+_MOST_OVER_PROMISE = 3
+"""A clause that the data never breaks gains twice its score test, and others seldom more."""
 _MOST_REJECTIONS = 4
 
 
@@ -28,14 +29,11 @@ class Move:
 
 
 class Selection:
-    def __init__(
-        self, language: Language, penalty: float, entropy: Mapping[str, float], validation: Validation | None
-    ) -> None:
-        self._language, self._penalty, self._entropy = language, penalty, entropy
-        self._validation = validation
+    def __init__(self, language: Language, prices: Prices, validation: Validation | None) -> None:
+        self._language, self.prices, self._validation = language, prices, validation
         self.rejected: dict[Conjunction, str] = {}
         """The recursive clauses that real inference did not bear out, each with the reason."""
-        self._failures = 0
+        self._failures = 0.0
 
     @property
     def tries_recursion(self) -> bool:
@@ -47,61 +45,55 @@ class Selection:
     def is_recursive(self, conjunction: Conjunction) -> bool:
         return self._validation is not None and len(scored_literals(conjunction, self._language.scored)) > 1
 
-    def merit(self, conjunction: Conjunction, gain: float, literals: int, weight: float = 0.0) -> float:
-        """A gain, less the price of some literals."""
-        scored = scored_literals(conjunction, self._language.scored)
-        # Pseudo-likelihood counts a chance dependence once for each scored literal in it.
-        price = self._penalty * literals * (len(scored) if literals > 1 else 1)
-        floor = NEGLIGIBLE * sum(self._entropy[name] for name in {one.predicate for one in scored})
-        return gain - (max(price, floor) if literals > 0 else price) - self._clumsiness(conjunction, weight)
-
     def improve(
         self, theory: Theory, finalists: Sequence[Candidate], judge: Judge, stop: Callable[[], bool]
     ) -> Iterator[Theory]:
         """Better and better theories. Gains seldom rise, so a finalist is fitted again only when it leads."""
+        merit, rules = self.prices.merit, [self.rule(one.conjunction) for one in finalists]
         queue = [
-            (-self.merit(one.conjunction, 2 * one.gain, len(one.conjunction)), place, -1)
+            (-merit(one.conjunction, 1.5 * one.gain, len(one.conjunction)), place, -1)
             for place, one in enumerate(finalists)
         ]
         heapq.heapify(queue)
-        moves: dict[int, Move] = {}
-        version = 0
+        moves: dict[int, Move | None] = {}
+        version, promises = 0, judge.promises(theory, rules)
         while queue and not stop():
             _, place, fitted_at = heapq.heappop(queue)
             conjunction = finalists[place].conjunction
             if self.is_recursive(conjunction) and not self.tries_recursion:
                 continue
             if fitted_at < version:
-                moves[place] = self._best_move(theory, finalists[place], judge)
-                if moves[place].merit > 1e-6:
-                    heapq.heappush(queue, (-moves[place].merit, place, version))
-                continue
-            better = self._pruned(moves[place].theory, moves[place].member, judge)
-            if not self.is_recursive(conjunction) or self._helps(better, theory, moves[place].member):
-                theory, version = better, version + 1
-                yield theory
+                move = moves[place] = self._best_move(theory, finalists[place], promises[place], judge)
+                if move and move.merit > 1e-3:
+                    heapq.heappush(queue, (-move.merit, place, version))
+            elif move := moves[place]:
+                better = self._pruned(move.theory, move.member, judge)
+                if not self.is_recursive(conjunction) or self._helps(better, theory, move.member):
+                    theory, version = better, version + 1
+                    yield theory
+                    promises = judge.promises(theory, rules)
 
-    def _best_move(self, theory: Theory, candidate: Candidate, judge: Judge) -> Move:
-        conjunction, scored = candidate.conjunction, self._language.scored
+    def _best_move(self, theory: Theory, candidate: Candidate, promise: float, judge: Judge) -> Move | None:
+        """Add the candidate, or put it in the place of a clause that is one edit away."""
+        conjunction, scored, prices = candidate.conjunction, self._language.scored, self.prices
         new = Member(self.rule(conjunction), conjunction, len(conjunction))
-        options = [(list(theory.members), new)]
-        shorter = set(edits(conjunction, scored))
-        for old in theory.members:
-            if old.conjunction and (
-                old.conjunction in shorter or conjunction in edits(old.conjunction, scored)
-            ):
+        options = [(list(theory.members), new, 0, 0.0)]
+        near = set(edits(conjunction, scored))
+        for old, weights in zip(theory.members, theory.weights, strict=True):
+            if old.conjunction and (old.conjunction in near or conjunction in edits(old.conjunction, scored)):
                 edited = replace(new, cost=old.cost + 1, origin=old.origin) if old.origin else new
-                options.append((theory.without(old), edited))
+                credit = 0 if old.origin else prices.clumsiness(old.conjunction, weights[0])
+                options.append((theory.without(old), edited, old.cost, credit))
         moves = []
-        for others, member in options:
-            fitted = judge.fit([*others, member], theory, candidate.weight)
-            gain, literals = fitted.objective - theory.objective, fitted.cost - theory.cost
-            merit = self.merit(conjunction, gain, literals, fitted.weights[-1][0])
-            for old, weights in zip(theory.members, theory.weights, strict=True):
-                if old not in others and old.conjunction and not old.origin:
-                    merit += self._clumsiness(old.conjunction, weights[0])
-            moves.append(Move(fitted, member, merit))
-        return max(moves, key=lambda move: move.merit)
+        for others, member, refund, credit in options:
+            literals = member.cost - refund
+            if prices.merit(conjunction, _MOST_OVER_PROMISE * promise + credit, literals) > 0:
+                fitted = judge.fit([*others, member], theory, candidate.weight)
+                gain = fitted.objective - theory.objective + credit
+                moves.append(
+                    Move(fitted, member, prices.merit(conjunction, gain, literals, fitted.weights[-1][0]))
+                )
+        return max(moves, key=lambda move: move.merit, default=None)
 
     def _pruned(self, theory: Theory, newest: Member, judge: Judge) -> Theory:
         """Drop the learned clauses that no longer earn their price."""
@@ -109,12 +101,12 @@ class Selection:
             (significance, member)
             for member, significance in zip(theory.members, theory.significance, strict=True)
             if member.conjunction and not member.origin and member != newest
-            if self.merit(member.conjunction, significance / 1.5, member.cost) < 0
+            if self.prices.merit(member.conjunction, significance / 1.5, member.cost) < 0
         ]
         for _, member in sorted(doubtful, key=lambda pair: pair[0]):
             assert member.conjunction
             smaller = judge.fit(theory.without(member), theory)
-            if self.merit(member.conjunction, theory.objective - smaller.objective, member.cost) < 0:
+            if self.prices.merit(member.conjunction, theory.objective - smaller.objective, member.cost) < 0:
                 theory = smaller
         return theory
 
@@ -123,18 +115,11 @@ class Selection:
         assert self._validation and member.conjunction
         if self._validation.groundings(member.conjunction) > MOST_GROUNDINGS:
             self.rejected[member.conjunction] = "its ground network is too large for inference"
+            self._failures += 0.25
             return False
         gain = self._validation.log_likelihood(theory) - self._validation.log_likelihood(before)
-        if gain + self._penalty * max(0, before.cost + member.cost - theory.cost) > 0:
+        if gain + self.prices.penalty * max(0, before.cost + member.cost - theory.cost) > 0:
             return True
         self.rejected[member.conjunction] = "it predicts no better when the query is hidden"
         self._failures += 1
         return False
-
-    def _clumsiness(self, conjunction: Conjunction, weight: float) -> float:
-        """Of clauses with one effect, the one that has no negated condition or negative weight reads best."""
-        scored = self._language.scored
-        negated = sum(not (one.positive or one.predicate in scored or one.is_equality) for one in conjunction)
-        return (
-            self._penalty / 4 * (negated + 2 * (weight > 0 and len(scored_literals(conjunction, scored)) > 1))
-        )

@@ -65,7 +65,7 @@ def _all(parts: Sequence[Formula]) -> Formula:
 def _in_reading_order(body: list[Literal], head: Literal) -> list[Literal]:
     """Follow the chain that starts at the head's first variable, with each test as soon as it can be made."""
     ordered: list[Literal] = []
-    reached = head.variables[:1]
+    reached = list(head.variables[:1])
 
     def rank(literal: Literal) -> tuple[bool, bool, bool, int]:
         unseen = sum(one not in reached for one in literal.variables)

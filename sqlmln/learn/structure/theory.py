@@ -9,11 +9,15 @@ import numpy as np
 from sqlmln.learn.structure.conjunction import Conjunction
 from sqlmln.logic.model import Rule
 from sqlmln.optimise import Choices, Floats, GaussianPrior, maximise
+from sqlmln.optimise.ascent import MOST_NEWTON_WEIGHTS
+from sqlmln.optimise.objective import INTERRUPTED
+from sqlmln.statistics.arrays import Indices, add_up, ranges, scramble
 from sqlmln.statistics.counter import Counter
 from sqlmln.statistics.counts import Constants
-from sqlmln.statistics.flip_table import FlipTable
 from sqlmln.statistics.flips import count_flips
 from sqlmln.statistics.scored import Stratum
+
+_DENSE_ENOUGH = 0.1
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,10 @@ class Judge:
         rules = list(dict.fromkeys(rules))
         table = count_flips(counter, rules, constants, [[stratum] for stratum in strata])
         self._table = replace(table, world=np.zeros_like(table.world)).merged()
-        self._alternative = np.repeat(np.arange(len(self._table.lengths)), self._table.lengths)
+        self._starts, matrix = self._table.starts, self._table.matrix()
+        is_dense = not isinstance(matrix, np.ndarray) and matrix.nnz > _DENSE_ENOUGH * math.prod(matrix.shape)
+        self._matrix = matrix.toarray(order="F") if is_dense else matrix
+        self._salt = np.random.default_rng(0).uniform(1, 2, table.features)
         sizes = [
             0 if rule.hard else math.prod(len(constants[one.type]) for one in rule.templates)
             for rule in rules
@@ -79,10 +86,9 @@ class Judge:
         start = np.concatenate(
             [known.get(one, np.full(size, guess)) for one, size in zip(members, sizes, strict=True)]
         )
-        table = self._restricted(np.concatenate(features))
-        objective = Choices(table.matrix(), table.starts, table.multiplicity)
-        optimum = maximise(objective, GaussianPrior(mean, self._prior_sd), start)
-        if "interrupted" in optimum.reason:
+        objective = self._restricted(np.concatenate(features))
+        optimum = maximise(objective, GaussianPrior(mean, self._prior_sd), start, tolerance=1e-8)
+        if optimum.reason == INTERRUPTED:
             raise KeyboardInterrupt
         errors = np.zeros(len(mean)) if optimum.standard_errors is None else optimum.standard_errors
         ends = np.cumsum(sizes)[:-1]
@@ -92,14 +98,27 @@ class Judge:
             tuple(members), weights, optimum.objective, tuple(float(own.sum()) for own in significance)
         )
 
-    def _restricted(self, features: Floats) -> FlipTable:
-        """The table of some features alone, in which far more rows are equal."""
-        table = self._table
-        number = np.full(table.features, -1)
-        number[features] = np.arange(len(features))
-        kept = number[table.feature] >= 0
-        lengths = np.bincount(self._alternative[kept], minlength=len(table.lengths))
-        feature, change = number[table.feature[kept]], table.change[kept]
-        return replace(
-            table, features=len(features), lengths=lengths, feature=feature, change=change
-        ).merged()
+    def promises(self, theory: Theory, rules: Sequence[Rule]) -> Floats:
+        """The score test of adding each rule: its gain if the objective were quadratic. One pass serves all."""
+        weights = np.concatenate(theory.weights)
+        features = np.concatenate([self._features[rule] for rule in (*theory.rules, *rules)])
+        if len(features) > MOST_NEWTON_WEIGHTS:
+            return np.full(len(rules), np.inf)
+        objective = Choices(self._matrix[:, features], self._starts, self._table.multiplicity)
+        at = objective.evaluate(np.append(weights, np.zeros(len(rules))), "full")
+        assert at.curvature is not None
+        curvature, old = at.curvature + np.eye(len(features)) * (self._prior_sd**-2 + 1e-9), len(weights)
+        cross = curvature[:old, old:]
+        explained = (cross * np.linalg.lstsq(curvature[:old, :old], cross)[0]).sum(axis=0)
+        promises: Floats = (
+            at.gradient[old:] ** 2 / np.maximum(np.diagonal(curvature)[old:] - explained, 1e-9) / 2
+        )
+        return promises
+
+    def _restricted(self, features: Indices) -> Choices:
+        """The objective of some features alone, in which far more rows are equal and are merged."""
+        changes, lengths = self._matrix[:, features], self._table.alternatives
+        marks = np.append(np.uint64(0), np.cumsum(scramble(changes @ self._salt[features])))
+        rows, multiplicity = add_up(np.diff(marks[self._starts]), self._table.multiplicity)
+        starts = np.append(0, np.cumsum(lengths[rows]))
+        return Choices(changes[ranges(self._starts[rows], lengths[rows])], starts, multiplicity)
