@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 from sqlmln.infer.graph import Booleans, FactorGraph, Integers, literal, offsets, take_rows
 
@@ -43,7 +43,27 @@ def normalise(graph: FactorGraph) -> FactorGraph:
     forbidden_by[merged_into[hard]] = graph.forbidden_by[hard]
     starts = offsets(np.repeat([table.shape[1] for table in tables], [len(table) for table in tables]))
     literals = np.concatenate([np.zeros(0, np.int32), *(table.ravel() for table in tables)])
-    return _without_idle_factors(FactorGraph(graph.block_of, starts, literals, counts, forbidden_by))
+    merged = FactorGraph(graph.block_of, starts, literals, counts, forbidden_by)
+    return _without_idle_factors(_unwrapped(merged) if merged.is_nested else merged)
+
+
+def _unwrapped(graph: FactorGraph) -> FactorGraph:
+    """Where a factor only names another, give the other its counts: `c·¬f` is `c − c·f`.
+
+    A factor that nothing names any more is far cheaper to sample.
+    """
+    size, forbidden_by = graph.factor_count, np.append(graph.forbidden_by, np.int32(-1))
+    wrappers = np.flatnonzero(np.diff(graph.starts) == 1)
+    wrappers = wrappers[graph.literals[graph.starts[wrappers]] >= 2 * graph.atom_count]
+    named, negated = np.divmod(graph.literals[graph.starts[wrappers]] - 2 * graph.atom_count, 2)
+    target, sign, constant = np.arange(size), np.ones(size), wrappers[negated == 1]
+    target[wrappers], sign[constant] = named, -1
+    places = np.append(target, np.full(len(constant), size)), np.append(np.arange(size), constant)
+    move = csr_array((np.append(sign, np.ones(len(constant))), places), shape=(size + 1, size))
+    hard = (negated == 0) & (forbidden_by[wrappers] >= 0)
+    forbidden_by[named[hard]], forbidden_by[wrappers[hard]] = forbidden_by[wrappers[hard]], -1
+    starts = np.append(graph.starts, graph.starts[-1])
+    return FactorGraph(graph.block_of, starts, graph.literals, move @ graph.counts, forbidden_by)
 
 
 def select_factors(graph: FactorGraph, keep: Booleans) -> FactorGraph:

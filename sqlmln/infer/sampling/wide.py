@@ -29,6 +29,8 @@ class Wide:
         self._part, self._layout = part, lay_out(part)
         self._counts = graph.counts[part.factors]
         self._chains: Chains | None = None
+        self._last: tuple[Floats, Model] | None = None
+        self._settled_in: Model | None = None
 
     def marginals(
         self,
@@ -77,8 +79,10 @@ class Wide:
         return Expectations(None, counts.mean(axis=0), errors, spread)
 
     def _model(self, weights: Floats) -> Model:
-        is_hard = self._part.forbidden_by >= 0
-        return Model(self._part, self._layout, np.where(is_hard, 1j, self._counts @ weights))
+        if self._last is None or not np.array_equal(self._last[0], weights):
+            scores = np.where(self._part.forbidden_by >= 0, 1j, self._counts @ weights)
+            self._last = weights.copy(), Model(self._part, self._layout, scores)
+        return self._last[1]
 
     def _feature_counts(self, record: Booleans) -> Floats:
         counts, out = self._counts, np.zeros((len(record), self._counts.shape[1]))
@@ -109,7 +113,9 @@ class Wide:
 
     def _persistent_chains(self, model: Model, rng: np.random.Generator, deadline: Deadline) -> Chains:
         """The chains of the last call, unless the weights now need moves that those lack."""
-        recipe = choose_recipe(model, "auto")
+        if self._chains is not None and self._settled_in is model:
+            return self._chains
+        recipe, self._settled_in = choose_recipe(model, "auto"), model
         if self._chains is None or recipe.repairs > self._chains.recipe.repairs:
             self._chains = Chains(model, recipe, rng, deadline)
             self._chains.cool(model, _FIRST_BURN_IN, deadline)
