@@ -9,14 +9,11 @@ from importlib.util import find_spec
 
 import pytest
 
-# Compiling and replanning take far longer than the tests' tables do.
+# Compiling takes far longer than the tests' tables do.
 _FOR_TINY_TABLES = {
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
-    "spark.sql.adaptive.enabled": "false",
-    "spark.sql.autoBroadcastJoinThreshold": "-1",
-    "spark.sql.maxPlanStringLength": "1000",
 }
 
 

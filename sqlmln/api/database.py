@@ -9,6 +9,7 @@ import numpy as np
 from sqlmln.api.binding import Binding, Names, find_predicates, split_names
 from sqlmln.api.counts import Counts, Estimate, Loaded, Violations, explain_rule
 from sqlmln.api.mln import ModelLike, as_mln
+from sqlmln.errors import InputError
 from sqlmln.files import PathLike, check_output
 from sqlmln.logic import transform
 from sqlmln.logic.formula import free_variables
@@ -71,6 +72,11 @@ class Database:
     @property
     def predicates(self) -> Mapping[str, Predicate]:
         return self.resolve().predicates
+
+    @property
+    def on_server(self) -> bool:
+        """Whether the counting is done inside the source's own server."""
+        return self._data.on_server
 
     @property
     def traffic(self) -> Traffic:
@@ -149,17 +155,20 @@ class Database:
     def bind(self, model: Model, open_world: Names = None, *, copied: bool = False) -> Binding:
         """Read the facts for a resolved model. They are kept, and so are the counts made from them.
 
-        With `copied`, they are read into a working copy even if the source has an engine of its own.
+        `copied` is for work that needs a working copy. A server's facts are not copied unasked.
         """
         opened = [
             one.name
             for one in find_predicates([*self.open_world, *split_names(open_world)], model.predicates)
         ]
+        if copied and self.on_server:
+            raise InputError(
+                "This works on a copy of the facts, and only aggregates leave the server. To let them be "
+                'copied, use --engine duckdb (engine="duckdb").'
+            )
         with progress("Reading the evidence"):
             data = self._data_for(model.schema)
-            store = (
-                data.server_store(model) if data.on_server and not copied else data.store(model.predicates)
-            )
+            store = data.server_store(model) if data.on_server else data.store(model.predicates)
         types = {variable.type for rule in model.rules for variable in rule.templates}
         constants = {name: store.constants(name, model) for name in sorted(types)}
         in_evidence = replace(

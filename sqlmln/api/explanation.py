@@ -139,7 +139,7 @@ def _rival(counter: Counter, prediction: Prediction, world: int, name: str, keys
             in_block = np.delete(same, predicate.exclusive, axis=0).all(axis=0) & (atoms.world == world)
             if len(others := np.flatnonzero(in_block & ~same.all(axis=0))):
                 best = others[np.argmax(prediction.values[span][others])]
-                return [column[best].item() for column in atoms.keys]
+                return [column.item(best) for column in atoms.keys]
     for place in predicate.exclusive:
         domain = counter.contents(counter.catalogue.domain(atom_variables(predicate)[place]).table)
         for key in sorted(set(domain.keys[0].tolist()) - {keys[place]}):

@@ -1,6 +1,7 @@
 """Answering a query, here or as SQL that the user runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from sqlglot import ErrorLevel, exp
@@ -14,14 +15,15 @@ from sqlmln.api.prediction import Settings, model_notes, place_of, predict, quer
 from sqlmln.errors import InputError
 from sqlmln.ground.atom_table import AtomList, Booleans
 from sqlmln.ground.closed_form import PROBABILITY, closed_form, probabilities
-from sqlmln.ground.hiding import hidden_evidence, hide
+from sqlmln.ground.hiding import Hidden, hidden_evidence, hide
 from sqlmln.ground.likeliest import likeliest
 from sqlmln.ground.steps import key_names
 from sqlmln.logic import transform
 from sqlmln.logic.model import Model, Predicate, Rule
 from sqlmln.logic.write import format_formula
 from sqlmln.sources import trees
-from sqlmln.sql.algebra import ZERO
+from sqlmln.sources.remote.dialects import DIALECTS
+from sqlmln.sql.algebra import ONE, ZERO, Expression
 from sqlmln.sql.evidence import WORLD
 from sqlmln.sql.plan import Plan
 from sqlmln.sql.planner import Planner
@@ -58,15 +60,21 @@ def infer(
     for predicate in predicates:
         place_of(per, predicate)
     names = [predicate.name for predicate in predicates]
-    binding = database.bind(resolved, names if for_view is None else (), copied=True)
-    counter = binding.counter if for_view is None else _narrow(binding, predicates, for_view)
-    prediction = predict(binding, counter, predicates, settings)
+    binding = database.bind(resolved, names if for_view is None else ())
+    counter = binding.counter if for_view is None else narrow(binding, predicates, for_view)
+    asked = None if for_view is None else in_view(binding, predicates, for_view)
+    if asked and any(predicate.exclusive for predicate in predicates):
+        # The view may hold only some of a block's values, so the ranking waits until those are picked.
+        settings = replace(settings, top=None, per=None)
+    prediction = predict(binding, counter, predicates, settings, asked)
     chosen = prediction.atoms.mask(
         lambda atoms: atoms.predicate in predicates and _is_asked(binding, atoms, for_view)
     )
     if not chosen.any():
         raise nothing_unknown(predicates, for_view)
-    keys = Keys(binding.store, {name for predicate in predicates for name in predicate.types})
+    keys = Keys(
+        binding.store, {name for predicate in predicates for name in predicate.types}, counter.evidence
+    )
     answer = Answer(
         binding, counter, prediction, chosen.nonzero()[0], model_notes(binding), database.inputs, keys
     )
@@ -96,16 +104,18 @@ def infer_sql(
     data = database._data_for(resolved.schema)
     opened = [*database.open_world, *([predicates[0].name] if for_view is None else [])]
     planner = Planner(data.direct_evidence(resolved, opened))
+    asked = ONE
     if for_view is not None:
         if for_view not in planner.evidence.predicates:
             raise InputError(f"With --sql, --for takes a predicate. Make {for_view} a view outside helper.")
         evidence = planner.evidence
         scope = Scope(for_view, evidence.facts[for_view].true, evidence.predicates[for_view].types)
-        planner = Planner(
-            hidden_evidence(planner, {one.name: in_scope(planner, one, scope) for one in predicates})
-        )
-    plan = answer_plan(planner, resolved.rules, constants, weights, predicates[0], settings)
+        asked = in_scope(planner, predicates[0], scope)
+        planner = Planner(hidden_evidence(planner, {predicates[0].name: asked}))
+    plan = answer_plan(planner, resolved.rules, constants, weights, predicates[0], settings, asked)
     dialect = data.dialect(resolved)
+    if dialect in DIALECTS:
+        return DIALECTS[dialect].sql(plan.tree(), pretty=True)
     return plan.tree().sql(dialect, pretty=True, unsupported_level=ErrorLevel.IGNORE)
 
 
@@ -116,6 +126,7 @@ def answer_plan(
     weights: Sequence[float],
     predicate: Predicate,
     settings: Settings,
+    asked: Expression = ONE,
 ) -> Plan:
     """The table of answers in closed form: a column for each argument, and `probability`."""
     found = closed_form(planner, rules, constants, weights, [predicate])
@@ -125,6 +136,7 @@ def answer_plan(
             "probabilities. Leave that formula out, or write the answers with --to-table.",
             found.place,
         )
+    found[0].unknown *= asked
     if found[0].unknown == ZERO:
         raise nothing_unknown([predicate], None)
     if settings.top is None:
@@ -151,6 +163,10 @@ def prepare(
     return transform.split_clauses(resolved) if split_clauses else resolved, query_predicates(query, resolved)
 
 
+def in_view(binding: Binding, query: Sequence[Predicate], view: str | None) -> Hidden:
+    return {one.name: in_scope(binding.counter.planner, one, binding.scope(view)) for one in query}
+
+
 def nothing_unknown(predicates: Sequence[Predicate], view: str | None) -> InputError:
     names = ", ".join(predicate.name for predicate in predicates)
     if view is not None:
@@ -163,11 +179,10 @@ def nothing_unknown(predicates: Sequence[Predicate], view: str | None) -> InputE
     )
 
 
-def _narrow(binding: Binding, predicates: Sequence[Predicate], view: str) -> Counter:
+def narrow(binding: Binding, predicates: Sequence[Predicate], view: str) -> Counter:
     known, key = _narrowed.setdefault(binding.counter, {}), (view, *predicates)
     if key not in known:
-        planner, scope = binding.counter.planner, binding.scope(view)
-        known[key] = hide(binding.counter, {one.name: in_scope(planner, one, scope) for one in predicates})
+        known[key] = hide(binding.counter, in_view(binding, predicates, view))
     return known[key]
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sqlmln.api.answer import Answer
     from sqlmln.api.binding import Names
     from sqlmln.api.database import Database
+    from sqlmln.api.scoring_table import Written
 
 
 class MLN:
@@ -48,6 +49,12 @@ class MLN:
         from sqlmln.api.inference import infer
 
         return infer(self, database, query=query, **options)
+
+    def infer_to_table(self, database: Database, name: str, query: Names = None, **options: Any) -> Written:
+        """Write the probabilities to a table of the database. On a server, no row passes through Python."""
+        from sqlmln.api.scoring_table import infer_to_table
+
+        return infer_to_table(self, database, name, query=query, **options)
 
     def to_sql(self, database: Database, query: Names = None, **options: Any) -> str:
         """One SELECT over the database's own tables that gives the same probabilities as `infer`."""

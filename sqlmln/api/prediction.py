@@ -11,6 +11,7 @@ from sqlmln.api.binding import Binding, Names, find_predicates
 from sqlmln.errors import InputError, located, suggest
 from sqlmln.ground.atom_table import AtomList, AtomTable, check_atoms
 from sqlmln.ground.closed_form import Odds, closed_form, probabilities
+from sqlmln.ground.hiding import Hidden
 from sqlmln.ground.likeliest import is_pruned, likeliest
 from sqlmln.infer.graph import UnsatisfiableError
 from sqlmln.logic.model import Model, Predicate, Rule
@@ -94,16 +95,26 @@ def model_notes(binding: Binding) -> list[str]:
     return [*binding.store.notes, *[f"Formulas with no weight count as 0: {count:,} of them."] * bool(count)]
 
 
-def predict(binding: Binding, counter: Counter, query: Sequence[Predicate], settings: Settings) -> Prediction:
-    """`counter` is the binding's own, or one that hides some of its facts."""
+def predict(
+    binding: Binding,
+    counter: Counter,
+    query: Sequence[Predicate],
+    settings: Settings,
+    asked: Hidden | None = None,
+) -> Prediction:
+    """`counter` may hide some of the binding's facts. Only the `asked` atoms are sure to be there."""
     deadline = Deadline(settings.time_limit)
     if settings.method in ("auto", "exact") and not settings.map:
         odds = closed_form(
-            counter.planner, binding.model.rules, binding.constants, soft_weights(binding), query
+            counter.planner, binding.model.rules, binding.constants, soft_weights(binding), query, asked
         )
         # Where hard formulas can't hold, the network finds those that are to blame.
         if not isinstance(odds, Rule) and (found := _in_closed_form(binding, counter, odds, settings)):
             return found
+        if isinstance(odds, Rule) and counter.engine.is_remote:
+            raise needs_network(odds)
+    if counter.engine.is_remote:
+        raise needs_network()
     try:
         return _on_network(
             _grounding(binding, counter, query), np.array(soft_weights(binding)), settings, deadline
@@ -114,13 +125,27 @@ def predict(binding: Binding, counter: Counter, query: Sequence[Predicate], sett
         ) from None
 
 
-def _in_closed_form(
-    binding: Binding, counter: Counter, all_odds: Sequence[Odds], settings: Settings
-) -> Prediction | None:
+def needs_network(linking: Rule | None = None) -> InputError:
+    cause = "This takes" if linking is None else f"{format_rule(linking)} links unknown atoms, which takes"
+    return InputError(
+        f"{cause} a ground network, and a server gives only probabilities in closed form, where no hard "
+        "formulas conflict. Let DuckDB work on a copy of the facts, with --engine duckdb.",
+        linking.place if linking else None,
+    )
+
+
+def check_hard_evidence(binding: Binding, counter: Counter) -> None:
+    """Refuse known atoms that break a hard formula."""
     for rule in (rule for rule in binding.model.rules if rule.hard):
         with located(rule.place):
             if violations(counter, rule.formula, limit=0)[0]:
                 raise _unsatisfiable([rule], proven=True)
+
+
+def _in_closed_form(
+    binding: Binding, counter: Counter, all_odds: Sequence[Odds], settings: Settings
+) -> Prediction | None:
+    check_hard_evidence(binding, counter)
     lists, values = [], [np.zeros(0)]
     for odds in (odds for odds in all_odds if odds.unknown != ZERO):
         if settings.top is None or not is_pruned(odds):

@@ -27,12 +27,12 @@ def with_true_atoms(counter: Counter, lists: Sequence[AtomList]) -> Counter:
     facts = {name: Facts(one.true) for name, one in counter.evidence.facts.items()}
     for own in filter(len, lists):
         true, names = facts[own.predicate.name].true, key_names(len(own.keys))
-        added = exp.Select(
-            expressions=[
-                trees.named(unnested(keys.tolist(), "INT"), name)
-                for keys, name in zip(own.keys, names, strict=True)
-            ]
-        )
+        columns = [keys.tolist() for keys in own.keys]
+        if counter.engine.is_remote:
+            added = exp.select("*").from_(exp.values([*zip(*columns, strict=True)], "added", names))
+        else:
+            arrays = (unnested(keys, "INT") for keys in columns)
+            added = exp.Select(expressions=[*map(trees.named, arrays, names)])
         rows = trees.union([added, trees.select(true.columns, true.source)])
         facts[own.predicate.name] = Facts(Relation(true.name, rows, names, true.rows + len(own)))
     return Counter(Planner(replace(counter.evidence, facts=facts)), counter.engine)

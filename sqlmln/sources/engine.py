@@ -24,6 +24,8 @@ _WORTH_KEEPING = 50_000
 class Engine(Protocol):
     most_listed: int
     """Up to this many atoms are merged in memory. More are merged in SQL, so that few rows come back."""
+    is_remote: bool
+    """Whether it is a server, from which no atom should be fetched if an aggregate will do."""
 
     def run(self, plans: Sequence[Plan]) -> list[Columns]:
         """The columns of each plan's result. Those of a wide plan hold Python's own integers."""
@@ -32,6 +34,7 @@ class Engine(Protocol):
 
 class DuckDBEngine:
     most_listed = 1_000_000
+    is_remote = False
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
@@ -44,7 +47,7 @@ class DuckDBEngine:
         try:
             uses = Counter(step for plan in plans for step in plan.steps(self._kept))
             for step, count in uses.items():
-                if count > 1 and (step.sampled or _rows_read(step) > _WORTH_KEEPING):
+                if count > 1 and worth_keeping(step):
                     self.connection.execute(
                         f"CREATE TEMP TABLE {self._name(step)} AS {self._text(step.plan)}"
                     )
@@ -56,6 +59,11 @@ class DuckDBEngine:
             raise LimitError(
                 "A join needs more memory and disk than there is. Raise --memory-limit, or use --sample."
             ) from None
+
+    def close(self) -> None:
+        """Drop the steps that were kept."""
+        while self._kept:
+            self.connection.execute(f"DROP TABLE {self._name(self._kept.pop())}")
 
     def _fetch(self, plan: Plan) -> Columns:
         result = self.connection.execute(self._text(plan))
@@ -82,5 +90,6 @@ class DuckDBEngine:
         return self._generator.generate(tree, copy=False)
 
 
-def _rows_read(step: Table) -> float:
-    return max([step.expected_rows, *(table.expected_rows for table in step.plan.inputs)])
+def worth_keeping(step: Table) -> bool:
+    rows_read = max([step.expected_rows, *(table.expected_rows for table in step.plan.inputs)])
+    return step.sampled or rows_read > _WORTH_KEEPING

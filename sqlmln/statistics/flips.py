@@ -140,8 +140,8 @@ def count_flips(
 
 
 def _in_sql(counter: Counter, stratum: Stratum, leaves: Sequence[Leaf], ranges: Ranges) -> bool:
-    many = bool(stratum.axes) and stratum.expected_size > counter.engine.most_listed
-    return many and column_count(leaves, ranges) <= MOST_COLUMNS
+    many = counter.engine.is_remote or stratum.expected_size > counter.engine.most_listed
+    return bool(stratum.axes) and many and column_count(leaves, ranges) <= MOST_COLUMNS
 
 
 def _listed(counter: Counter, stratum: Stratum, leaves: Sequence[Leaf], ranges: Ranges) -> Rows:

@@ -100,7 +100,8 @@ class Spark(Server):
             self.data.createDataFrame(pyarrow.table(columns)).write.saveAsTable(name)
 
     def leftovers(self):
-        return self.sql("SHOW TABLES LIKE 'sqlmln*'")
+        stored = self.data.sparkContext._jsc.getPersistentRDDs()
+        return [*self.sql("SHOW TABLES LIKE 'sqlmln*'"), *stored]
 
     def _drop_tables(self):
         for _, name, _ in self.sql("SHOW TABLES"):

@@ -19,7 +19,8 @@ SLOW = """CREATE VIEW Quick AS SELECT 1 AS person;
 
 
 def wait_for(condition):
-    for _ in range(1200):
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
         if found := condition():
             return found
         time.sleep(0.05)

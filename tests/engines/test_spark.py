@@ -12,12 +12,17 @@ from tests.engines.test_api import GRAPH
 from tests.engines.test_postgres import wait_for
 
 
+def wait_until_freed(spark):
+    """A Spark Connect server frees a checkpoint at its first garbage collection after we let go."""
+    wait_for(lambda: spark.data._jvm.System.gc() or not spark.leftovers())
+
+
 def test_a_connect_url_implies_its_engine(spark, command, tmp_path):
     spark.load(friends={"a": [1, 2, 2], "b": [2, 3, 3]})
     (model := tmp_path / "kb.mln").write_text("Friends(person, person)\nFriends(x, y) => Friends(y, x)")
     (count,) = command("count", spark.url, "-m", model, "--json").json["formulas"]
     assert (count["true_groundings"], count["groundings"]) == (7, 9)
-    assert spark.data._jsparkSession.sharedState().cacheManager().isEmpty()
+    wait_until_freed(spark)
 
 
 def test_a_server_that_is_down_is_reported_without_its_token(spark):
@@ -38,12 +43,10 @@ def test_overflow_is_noticed_outside_ansi_mode(spark):
     assert session.conf.get("spark.sql.ansi.enabled") == "false"
 
 
-@pytest.mark.parametrize("through", ["session", "url"])
+@pytest.mark.parametrize("through", ["data", "url"])
 def test_ctrl_c_cancels_the_job(spark, through):
     schema = "CREATE VIEW Slow AS SELECT id % 2 AS person FROM range(1000000000000000)"
     tracker = spark.data.sparkContext.statusTracker()
-    session = spark.data.newSession()
-    session.conf.set("spark.sql.adaptive.enabled", "true")  # Then one statement is many jobs.
 
     def interrupt():
         wait_for(tracker.getActiveJobsIds)
@@ -51,10 +54,9 @@ def test_ctrl_c_cancels_the_job(spark, through):
 
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
-        spark.connect(session if through == "session" else spark.url, schema=schema).count("Slow(x)")
+        spark.connect(getattr(spark, through), schema=schema).count("Slow(x)")
     wait_for(lambda: not tracker.getActiveJobsIds())
-    assert not spark.leftovers()
-    assert spark.data._jsparkSession.sharedState().cacheManager().isEmpty()
+    wait_until_freed(spark)
 
 
 def test_a_schema_is_drafted(spark):

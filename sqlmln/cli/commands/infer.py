@@ -56,6 +56,10 @@ def infer(
             raise InputError("--sql only prints a SELECT. Leave out --map, --why and --to-table.")
         show(model.to_sql(database, query, **shared), as_json, output)
         return
+    is_plain = not (most_probable or why or output) and method in ("auto", "exact")
+    if to_table is not None and database.on_server and is_plain:
+        show(model.infer_to_table(database, to_table, query, replace=replace, **shared), as_json)
+        return
     if to_table is not None:
         if len(database.sources) != 1:
             raise InputError("--to-table writes into the one database that is read. Give one, or use -o.")

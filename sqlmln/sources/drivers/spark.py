@@ -28,8 +28,8 @@ _TYPES = {
     "int": "INTEGER",
     "timestamp": "TIMESTAMPTZ",
     "timestamp_ntz": "TIMESTAMP",
-    "string": "VARCHAR",
 }
+_TEXTS = ("string", "char", "varchar")
 _RETRIES = 4
 """The client's own number would wait ten minutes for a server that is down."""
 
@@ -125,14 +125,16 @@ class SparkSource(Source):
 
 
 def _interruptibly(spark: Any, work: Callable[[], Result]) -> Result:
-    """A statement starts job after job, so it runs in a thread, and its jobs are cancelled until that ends."""
+    """A statement starts job after job. So it runs in a thread, whose jobs are cancelled until it ends."""
     tag = f"sqlmln_{uuid.uuid4().hex}"
-    if ".connect." in type(spark).__module__:
+    if is_connect(spark):
         mark, cancel = spark.addTag, spark.interruptTag
     else:  # Here a session's own tags can be cancelled only by the thread that set them.
         mark, cancel = spark.sparkContext.addJobTag, spark.sparkContext.cancelJobsWithTag
 
     def marked() -> Result:
+        if is_connect(spark):  # Its client gives a checkpoint to the thread's active session.
+            spark._set_default_and_active_session(spark)
         mark(tag)
         return work()
 
@@ -147,10 +149,16 @@ def _interruptibly(spark: Any, work: Callable[[], Result]) -> Result:
         thread.shutdown()
 
 
+def is_connect(spark: Any) -> bool:
+    return ".connect." in type(spark).__module__
+
+
 def columns_of(frame: Any) -> list[tuple[str, str]]:
     """The name and DuckDB type of each column."""
     spelt = [(field.name, field.dataType.simpleString()) for field in frame.schema.fields]
-    return [(name, _TYPES.get(own, "VARCHAR" if "char(" in own else own.upper())) for name, own in spelt]
+    return [
+        (name, _TYPES.get(own, "VARCHAR" if own.startswith(_TEXTS) else own.upper())) for name, own in spelt
+    ]
 
 
 def unsubstituted(sql: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from sqlmln.sources.trees import name, number, select
+from sqlmln.sources.trees import cast, name, number, select
 from sqlmln.sql.plan import Plan, Table
 
 
@@ -18,20 +18,32 @@ class Dialect:
     """The row of the subquery `q`."""
     row_hash: str
     """64 well-mixed bits of `{seed}` and the row of the table `t`, as a signed integer."""
+    inlines_steps: bool
+    """Whether a CTE is planned anew at each use. Otherwise one that is used twice is computed once."""
 
     def sql(self, tree: exp.Expr, pretty: bool = False) -> str:
         tree = tree.copy()
-        for kind in list(tree.find_all(exp.DataType)):
-            if kind.this == exp.DataType.Type.INT128:
-                kind.replace(exp.DataType.build(self.wide_integer))
+        for node in list(tree.find_all(exp.DataType, exp.Anonymous)):
+            if node.this == exp.DataType.Type.INT128:
+                node.replace(exp.DataType.build(self.wide_integer))
+            elif self.name == "postgres" and node.name == "hash":
+                row = cast(exp.Anonymous(this="ROW", expressions=node.expressions), "TEXT")
+                node.replace(exp.Anonymous(this="HASHTEXTEXTENDED", expressions=[row, number(0)]))
         return tree.sql(self.name, copy=False, comments=False, pretty=pretty)
 
-    def step(self, step: Table, pretty: bool = False) -> str:
-        """A step as a CTE."""
+    def select(self, step: Table, pretty: bool = False) -> str:
         query = step.plan.select
         if sample := query.find(exp.TableSample) if step.sampled else None:
             query = self._sample(step, float(sample.args["percent"].name), int(sample.args["seed"].name))
-        return f"{self.sql(name(step.name))} AS ({self.sql(query, pretty)})"
+        return self.sql(query, pretty)
+
+    def cte(self, alias: str, select: str) -> str:
+        return f"{self.sql(name(alias))} AS ({select})"
+
+    def synonym(self, alias: str, table: str) -> str:
+        """A CTE that only renames a table, and doesn't hide its statistics."""
+        hint = "" if self.inlines_steps else "NOT MATERIALIZED "
+        return f"{self.sql(name(alias))} AS {hint}(SELECT * FROM {table})"
 
     def batch(self, plans: Sequence[Plan]) -> str:
         """One SELECT for results of many shapes: each row is its plan's number, and its values as JSON."""
@@ -58,10 +70,13 @@ POSTGRES = Dialect(
     wide_integer="DECIMAL",
     row_as_json="CAST(ROW_TO_JSON(q) AS TEXT)",
     row_hash="HASHTEXTEXTENDED(CAST(ROW(t.*) AS TEXT), {seed})",
+    inlines_steps=False,
 )
 SPARK = Dialect(
     "spark",
     wide_integer="DECIMAL(38, 0)",
     row_as_json="TO_JSON(STRUCT(*))",
     row_hash="XXHASH64({seed}, t.*)",
+    inlines_steps=True,
 )
+DIALECTS = {dialect.name: dialect for dialect in (POSTGRES, SPARK)}

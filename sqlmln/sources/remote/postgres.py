@@ -35,9 +35,8 @@ FROM (VALUES ('standard_conforming_strings', 'on'), ('DateStyle', 'ISO'), ('extr
      ) AS wanted (name, value)
 WHERE value IS NOT NULL AND current_setting(name, true) IS NOT NULL"""
 # For the user's own SELECTs. A temporary table may be filled even so.
-_READ_ONLY = (
-    "SELECT set_config('transaction_read_only', 'on', true), set_config('enable_nestloop', 'on', true)"
-)
+_READ_ONLY = "SELECT set_config('transaction_read_only', 'on', true)"
+_ANY_JOIN = ", set_config('enable_nestloop', 'on', true)"
 _IDLE = psycopg.pq.TransactionStatus.IDLE
 
 
@@ -98,20 +97,18 @@ class PostgresSession(Session):
             return read_tables(cursor)
 
     def _store(self, names: Sequence[str]) -> None:
-        if not self._can_store:
-            return
         with self.snapshot(), self._cursor() as cursor:
             for name in names:
                 self._execute(cursor, f"CREATE TEMP TABLE {name} AS {self._kept[name]} WITH NO DATA")
             with self._connection.transaction():  # Read-only mode ends with this savepoint.
                 self.traffic.statements += 2
-                self._execute(cursor, _READ_ONLY)
+                self._execute(cursor, _READ_ONLY + _ANY_JOIN * (names[0] not in self._steps.values()))
                 for name in names:
                     self._execute(cursor, f"INSERT INTO {name} {self._kept[name]}")
             self._execute(cursor, f"ANALYZE {', '.join(names)}")
         self._stored += names
 
-    def _rows(self, sql: str, wide: bool = False) -> list[Row]:
+    def _rows(self, sql: str) -> list[Row]:
         with self._cursor() as cursor:
             return self._execute(cursor, sql).fetchall()
 

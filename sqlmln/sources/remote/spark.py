@@ -1,21 +1,31 @@
-"""Counting on Spark. The distinct facts are cached there, as temporary views of the session."""
+"""Counting on Spark. The distinct facts are set aside there as local checkpoints, behind temporary views.
 
+A cached table would be computed again when its source changes, so that counts might disagree, and would bring
+its whole plan into every plan that reads it.
+"""
+
+import threading
 import weakref
-from collections.abc import Callable, Iterator, Reversible, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
+from pyspark import StorageLevel
 from sqlglot import exp
 
 from sqlmln.errors import InputError, IntegerOverflowError
 from sqlmln.sources.drivers.source import Parameters, Row, Table
-from sqlmln.sources.drivers.spark import Result, SparkSource, columns_of, unsubstituted
-from sqlmln.sources.engine import TOO_MANY_GROUNDINGS
+from sqlmln.sources.drivers.spark import Result, SparkSource, columns_of, is_connect, unsubstituted
+from sqlmln.sources.engine import TOO_MANY_GROUNDINGS, Columns
 from sqlmln.sources.remote.dialects import SPARK
 from sqlmln.sources.remote.session import Session, Traffic
 from sqlmln.sql.plan import Plan
 
-_STRICT = "spark.sql.ansi.enabled"
+# Inferring constraints is slow on many joins, and can fail on a union of checkpoints.
+_ALWAYS = {"spark.sql.constraintPropagation.enabled": "false"}
+# Outside ANSI mode, a number that overflows becomes NULL and no error is raised.
+_FOR_PLANS = _ALWAYS | {"spark.sql.ansi.enabled": "true"}
+_one_at_a_time = threading.RLock()
 _OVERFLOWS = (
     "ARITHMETIC_OVERFLOW",
     "NUMERIC_VALUE_OUT_OF_RANGE",
@@ -31,7 +41,8 @@ class SparkSession(Session):
     def __init__(self, source: SparkSource, traffic: Traffic) -> None:
         super().__init__(source, traffic)
         self._spark = source.spark
-        self._close = weakref.finalize(self, _release, self._spark, self._kept)
+        self._frames: dict[str, Any] = {}
+        self._close = weakref.finalize(self, _release, self._spark, self._frames)
 
     def describe(self, select: exp.Query, parameters: Parameters) -> list[tuple[str, str]]:
         return self._run(self._sql(select, parameters), columns_of)
@@ -39,9 +50,17 @@ class SparkSession(Session):
     def is_usable(self) -> bool:
         return not self._stored or self.source.call(lambda: self._spark.catalog.tableExists(self._stored[-1]))
 
+    def fetch(self, select: exp.Query, parameters: Parameters | None = None) -> list[Row]:
+        with self._settings(_ALWAYS):
+            return super().fetch(select, parameters)
+
+    def run(self, plans: Sequence[Plan]) -> list[Columns]:
+        with self._settings(_FOR_PLANS):
+            return super().run(plans)
+
     def create_table(self, plan: Plan, name: str, replace: bool = False) -> int:
-        sql = self._statement([plan], self.speech.sql(plan.select))
-        with self._strictly() if plan.wide else nullcontext():
+        with self._settings(_FOR_PLANS):
+            sql = self._statement([plan], self.speech.sql(plan.select))
             return self.source.write(self._run(sql, lambda frame: frame), name, replace)
 
     def close(self) -> None:
@@ -53,38 +72,49 @@ class SparkSession(Session):
 
     def _store(self, names: Sequence[str]) -> None:
         for name in names:
-            self._run(f"CACHE LAZY TABLE {name} AS {self._kept[name]}", lambda _: None)
+            self._set_aside(name, self._kept[name])
             self._stored.append(name)
 
-    def _rows(self, sql: str, wide: bool = False) -> list[Row]:
-        with self._strictly() if wide else nullcontext():
-            return self._run(sql, lambda frame: list(map(tuple, frame.collect())))
+    def _set_aside(self, name: str, sql: str) -> None:
+        def store(frame: Any) -> None:
+            self._frames[name] = frame.localCheckpoint(eager=False, storageLevel=StorageLevel.MEMORY_AND_DISK)
+            self._frames[name].createTempView(name)
+
+        self._run(sql, store)
+
+    def _rows(self, sql: str) -> list[Row]:
+        return self._run(sql, lambda frame: list(map(tuple, frame.collect())))
 
     def _run(self, sql: str, read: Callable[[Any], Result]) -> Result:
         self.traffic.statements += 1
         return self.source.call(lambda: read(self._spark.sql(unsubstituted(sql))))
 
     @contextmanager
-    def _strictly(self) -> Iterator[None]:
-        """Outside ANSI mode, a number that overflows becomes NULL and no error is raised."""
-        settings = self._spark.conf
-        before = self.source.call(lambda: settings.get(_STRICT))
-        settings.set(_STRICT, "true")
-        try:
-            yield
-        except InputError as error:
-            if not any(word in str(error.__cause__) for word in _OVERFLOWS):
+    def _settings(self, settings: Mapping[str, str]) -> Iterator[None]:
+        """Change the session's settings for a while."""
+        conf = self._spark.conf
+        with _one_at_a_time:
+            current = self.source.call(lambda: {name: conf.get(name) for name in settings})
+            before = {name: value for name, value in current.items() if value != settings[name]}
+            try:
+                self.source.call(lambda: [conf.set(name, settings[name]) for name in before])
+                yield
+            except InputError as error:
+                if settings is _FOR_PLANS and any(word in str(error.__cause__) for word in _OVERFLOWS):
+                    raise IntegerOverflowError(TOO_MANY_GROUNDINGS) from None
                 raise
-            raise IntegerOverflowError(TOO_MANY_GROUNDINGS) from None
-        finally:
-            self.source.call(lambda: settings.set(_STRICT, before))
+            finally:
+                self.source.call(lambda: [conf.set(name, value) for name, value in before.items()])
 
     def _transaction(self) -> AbstractContextManager[None]:
         return nullcontext()
 
 
-def _release(spark: Any, names: Reversible[str]) -> None:
-    """Dropping a view frees its cache. A session that has ended has dropped them all."""
+def _release(spark: Any, frames: dict[str, Any]) -> None:
+    """A session that has ended has let go of everything already."""
     with suppress(Exception):
-        for name in reversed(names):
+        while frames:
+            name, frame = frames.popitem()
             spark.catalog.dropTempView(name)
+            if not is_connect(spark):  # Spark Connect frees a checkpoint with its frame.
+                frame._jdf.logicalPlan().rdd().unpersist(False)

@@ -5,12 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sqlmln.errors import InputError, suggest
 from sqlmln.logic.model import Model
 from sqlmln.sources import trees
 from sqlmln.sources.census import Census
 from sqlmln.sources.direct import InPlace, raw_in_place
-from sqlmln.sources.keys import INTEGER_TYPES, in_order, is_integer
+from sqlmln.sources.keys import in_order, is_integer
 from sqlmln.sources.origin import Origin
 from sqlmln.sources.remote.session import Session
 from sqlmln.sources.schema import View
@@ -37,7 +36,7 @@ class ServerStore:
             self._facts = InPlace(views, self.predicates, self.engine.keep, types - _text_types(model))
         self.worlds, self.notes = self._facts.worlds, self._facts.notes
         origin.add(views, self.worlds)
-        self._views, self._origin, self._types = views, origin, types
+        self._views, self._origin = views, origin
         self._constants: dict[str, list[str]] = {}
         self._scopes: dict[object, tuple[Relation, tuple[str, ...]]] = {}
 
@@ -63,14 +62,12 @@ class ServerStore:
     def decode(self, type_name: str, codes: ArrayLike) -> NDArray[np.object_]:
         return np.array([str(key) for key in np.asarray(codes, dtype=object).tolist()], dtype=object)
 
-    def key_type(self, type_name: str) -> str:
-        """The DuckDB type in which a type's keys join with the source's tables."""
-        if type_name not in self._types:
-            raise InputError(f"There is no type {type_name}. {suggest(type_name, self._types)}")
+    def key_type(self, type_name: str, evidence: Evidence) -> str:
+        """The DuckDB type in which a type's keys join with the source's tables, if that holds them all."""
         own = self._facts.key_types.get(type_name, set())
-        if type_name in self._facts.integers:
-            return next(iter(own)) if len(own) == 1 else "BIGINT"
-        return next(iter(own)) if len(own) == 1 and not own <= INTEGER_TYPES else "VARCHAR"
+        if len(own) == 1 and evidence.domains[type_name].rows == self._facts.domain(type_name).rows:
+            return next(iter(own))
+        return "BIGINT" if type_name in self._facts.integers else "VARCHAR"
 
     def columns(self, predicate: str) -> tuple[str, ...]:
         """Each `table.column` of the source that a predicate is read from."""
