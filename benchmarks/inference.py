@@ -7,7 +7,7 @@ import numpy as np
 import sqlmln
 from benchmarks.harness import report, run_jobs, time_command
 from examples import social
-from sqlmln.api.evaluation import evaluate
+from sqlmln.api.evaluation import cross_validate, evaluate
 from sqlmln.tabular.bayesnet import BayesNet
 
 SMOKERS = """
@@ -92,16 +92,17 @@ def tutorial(data: Path, _: Path) -> None:
         fit = sqlmln.learn_weights(
             folder / f"{name}.mln", sqlmln.connect(folder / f"{name}-train.db"), query=query
         )
-        test = sqlmln.connect(folder / f"{name}-test.db")
-        if name == "voting":
-            result = evaluate(fit.model, test, query=query)
-            report(
-                name,
-                f"average precision {result.average_precision:.3f}",
-                f"baseline {result.baseline['average_precision']:.3f}",
-            )
-        else:
-            report(name, f"{len(fit.model.infer(test, query))} atoms inferred")
+        answer = fit.model.infer(sqlmln.connect(folder / f"{name}-test.db"), query)
+        report(name, f"{len(answer)} atoms inferred")
+    # The test file of voting has no labels to score against.
+    pooled = cross_validate(
+        folder / "voting.mln", sqlmln.connect(folder / "voting-train.db"), query="Democrat"
+    ).pooled
+    report(
+        "voting, 5 folds",
+        f"average precision {pooled.average_precision:.3f}",
+        f"baseline {pooled.baseline['average_precision']:.3f}",
+    )
     model = sqlmln.MLN.read(folder / "alarm.mln")
     report(
         "alarm.mln", f"{len(model.infer(sqlmln.connect(), list(model.resolve().predicates)))} atoms inferred"

@@ -12,7 +12,7 @@ from sqlmln.api.binding import Binding, Names
 from sqlmln.api.database import Database
 from sqlmln.api.fit import Fit
 from sqlmln.api.folds import TrainingDatabase, make_folds, only_worlds
-from sqlmln.api.inference import prepare
+from sqlmln.api.inference import in_view, prepare
 from sqlmln.api.mln import ModelLike, as_mln
 from sqlmln.api.prediction import Settings, model_notes, predict, query_predicates
 from sqlmln.api.weights import learn_weights
@@ -23,7 +23,6 @@ from sqlmln.logic.model import Predicate
 from sqlmln.sql.planner import atom_variables
 from sqlmln.statistics.arrays import Array
 from sqlmln.statistics.counter import Counter
-from sqlmln.statistics.scored import in_scope
 
 Learner = Callable[..., Fit]
 """Called as `learner(model=, database=, query=, **options)`."""
@@ -47,7 +46,7 @@ def evaluate(
     settings = Settings(method=method, samples=samples, seed=seed, time_limit=time_limit)
     resolved, predicates = prepare(model, database, query, split_clauses)
     binding = database.bind(resolved, copied=True)
-    hidden = _in_view(binding, predicates, for_view)
+    hidden = in_view(binding, predicates, for_view)
     return _with_atoms(_evaluate(binding, predicates, hidden, hidden, settings))
 
 
@@ -85,7 +84,7 @@ def cross_validate(
         binding, seen = database.bind(learned, copied=True), []
         if fold.hidden is None:
             binding, seen = only_worlds(binding, fold.worlds), [training.bind(resolved).counter]
-        hidden = fold.hidden or _in_view(binding, predicates, for_view)
+        hidden = fold.hidden or in_view(binding, predicates, for_view)
         results.append(_evaluate(binding, predicates, hidden, fold.scored or hidden, settings, seen))
     validation = CrossValidation([fold.name for fold in all_folds], results, fits)
     _with_atoms(validation.pooled)
@@ -113,10 +112,6 @@ def _check_options(learner: Learner, options: dict[str, Any]) -> None:
             raise InputError(f"This learner has no option {name}. {suggest(name, accepted)}")
 
 
-def _in_view(binding: Binding, query: Sequence[Predicate], view: str | None) -> Hidden:
-    return {one.name: in_scope(binding.counter.planner, one, binding.scope(view)) for one in query}
-
-
 def _with_atoms(evaluation: Evaluation) -> Evaluation:
     if not evaluation.atoms:
         raise InputError("No atom of the query is known, so there is nothing to score. Give labelled data.")
@@ -132,7 +127,7 @@ def _evaluate(
     training: Sequence[Counter] = (),
 ) -> Evaluation:
     whole, shown = binding.counter, hide(binding.counter, hidden)
-    prediction = predict(binding, shown, query, settings)
+    prediction = predict(binding, shown, query, settings, scored)
     asked = prediction.atoms.mask(
         lambda own: own.predicate in query and own.holds(whole, scored[own.predicate.name])
     )

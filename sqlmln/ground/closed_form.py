@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlmln.errors import located
 from sqlmln.ground.cases import Splitter
 from sqlmln.ground.families import families
+from sqlmln.ground.hiding import Hidden
 from sqlmln.ground.steps import key_names, products, step, united, window
 from sqlmln.logic.formula import free_variables
 from sqlmln.logic.model import Predicate, Rule
@@ -41,10 +42,16 @@ def closed_form(
     constants: Constants,
     weights: Sequence[float],
     query: Sequence[Predicate],
+    asked: Hidden | None = None,
 ) -> list[Odds] | Rule:
-    """The odds of each query predicate, or else a rule that links unknown atoms."""
+    """The odds of each query predicate, or else a rule that links unknown atoms.
+
+    `asked` narrows the query to some of its unknown atoms.
+    """
     splitter = Splitter(planner)
     odds = {one.name: Odds(one, splitter.unknown(one.name, atom_variables(one))) for one in query}
+    for name, atoms in (asked or {}).items():
+        odds[name].unknown = atoms
     wanted = []
     for family in families(rules, constants):
         rule = family.rule

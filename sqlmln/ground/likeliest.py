@@ -16,7 +16,8 @@ from sqlmln.sql.planner import atom_variables
 
 def is_pruned(odds: Odds) -> bool:
     """Whether `likeliest` looks at only some of the unknown atoms."""
-    return len(odds.predicate.types) == 2 and not odds.predicate.exclusive and not drivers(odds.unknown)
+    is_listed = any(len(table.variables) == 2 for table in drivers(odds.unknown))
+    return len(odds.predicate.types) == 2 and not odds.predicate.exclusive and not is_listed
 
 
 def likeliest(catalogue: Catalogue, odds: Odds, count: int, per: int | None) -> Plan:
@@ -56,7 +57,8 @@ def _candidates(catalogue: Catalogue, odds: Odds, count: int, per: int | None) -
     world, names = trees.world_column(has_worlds), key_names(2)
 
     def ranked(variable: Variable, degree: Expression) -> Plan:
-        join = catalogue.join(catalogue.domain(variable))
+        asked = [table for table in drivers(odds.unknown) if variable in table.variables]
+        join = catalogue.join(multiply([catalogue.domain(variable), *asked]))
         own = [leaf for leaf in leaves if list(leaf.variables) == [variable]]
         marks = {f"mark_{place}": join.value(leaf) for place, leaf in enumerate(own)}
         values = [*map(named, marks.values(), marks), named(join.value(degree), "degree")]

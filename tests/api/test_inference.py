@@ -188,6 +188,17 @@ def test_top_equals_sorting_everything(text_database, seed, per):
         assert by_atom(top).items() <= by_atom(everything).items()
 
 
+def test_top_keeps_to_the_view(text_database):
+    database = text_database(
+        "Knows(1, 2)\nKnows(2, 3)\nKnows(3, 4)\nRich(2)\nRich(4)\nLikes(2, 4)\n?Likes(1, 3)"
+    )
+    everything = MLN(LINKS).infer(database, "Likes", for_view="Rich")
+    assert {arguments[0] for _, arguments, _ in everything} == {"2", "4"}
+    for per in None, "person":
+        top = MLN(LINKS).infer(database, "Likes", for_view="Rich", top=2, per=per)
+        assert top.values == pytest.approx(everything.top(2, per).values)
+
+
 def test_top_of_ten_billion_atoms():
     connection = duckdb.connect()
     connection.execute("CREATE TABLE Knows AS SELECT i AS a, (i + 1) % 100000 AS b FROM range(100000) t(i)")
@@ -229,7 +240,7 @@ def shop(request, tmp_path):
 
 
 @pytest.mark.parametrize(("text", "query"), [(SHOP, "Churns"), (TIERS, "Tier")])
-@pytest.mark.parametrize("options", [{}, {"for_view": "Recent"}, {"top": 2}])
+@pytest.mark.parametrize("options", [{}, {"for_view": "Recent"}, {"top": 1, "for_view": "Recent"}])
 def test_the_printed_sql_gives_the_same_probabilities(shop, text, query, options):
     path, connect = shop
     with sqlmln.connect(path, schema=SCHEMA) as database:
