@@ -33,7 +33,14 @@ def assert_alike(rows, expected):
     assert [row[-1] for row in sorted(rows)] == pytest.approx([row[-1] for row in expected])
 
 
-@pytest.mark.parametrize("options", [{}, {"for_view": "early"}, {"top": 5}])
+@pytest.mark.parametrize(
+    ("server", "options"),
+    [
+        *(("postgres", options) for options in ({}, {"for_view": "early"}, {"top": 5})),
+        ("spark", {"for_view": "early", "top": 15}),
+    ],
+    indirect=["server"],
+)
 def test_answers_are_written_in_place(server, options):
     server.load(**town_tables())
     there = server.connect(schema=SCHEMA)

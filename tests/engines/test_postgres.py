@@ -122,3 +122,39 @@ def test_a_stopped_command_leaves_no_statement_and_no_table(postgres, tmp_path, 
 def test_several_servers_cannot_count_together(postgres):
     with pytest.raises(sqlmln.InputError, match="only its own data"):
         sqlmln.connect(postgres.data, postgres.data, engine="source")
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("uuid", "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"),
+        ("numeric", "7.50"),
+        ("numeric(30, 0)", "123456789012345678901234567890"),
+        ("char(6)", "ab"),
+        ("real", "7"),
+        ("boolean", "true"),
+        ("timestamp", "2024-01-31 10:00:00"),
+        ("smallint", "-3"),
+    ],
+)
+def test_keys_of_any_type_are_read_alike_and_answers_join(postgres, kind, value):
+    postgres.sql(
+        f"CREATE TABLE seen AS SELECT CAST(v AS {kind}) AS id FROM (VALUES ('{value}'), (NULL)) AS t (v)"
+    )
+    model = sqlmln.MLN("seen(thing)\nliked(thing)\n1 seen(x) => liked(x)")
+    there, here = postgres.connect(model=model), sqlmln.connect(postgres.data, model=model)
+    assert list(there.violations("!seen(x)")) == list(here.violations("!seen(x)"))
+    model.infer_to_table(there, "scores", "liked")
+    assert postgres.sql("SELECT count(*) FROM scores JOIN seen ON thing = id") == [(1,)]
+
+
+def test_steps_that_many_batches_need_are_stored(postgres):
+    postgres.load(friends=town_tables(12_000)["friends"])
+    databases = postgres.connect(model=GRAPH), sqlmln.connect(postgres.data, model=GRAPH)
+    before = databases[0].count("friends(x, y)") and len(postgres.leftovers())
+    for end in ["friends(z, z)", "!friends(z, z)", "friends(z, u)", "friends(u, z)", "friends(z, 5)"]:
+        there, here = (one.count(f"friends(x, y) ^ friends(y, z) ^ {end}") for one in databases)
+        assert there == here
+    assert len(postgres.leftovers()) > before
+    databases[0].close()
+    assert not postgres.leftovers()

@@ -60,10 +60,8 @@ def test_ctrl_c_cancels_the_job(spark, through):
 
 
 def test_a_schema_is_drafted(spark):
-    spark.load(customer={"customer_id": list(range(40)), "plan": ["free", "paid"] * 20})
+    columns = {"customer_id": list(range(40)), "churned": [True, False, False, False] * 10}
+    spark.load(customer=columns)
     database = spark.connect()
     (name,) = database.predicates
-    assert database.count(f"{name}(x, y)" if len(database.predicates[name].types) == 2 else f"{name}(x)") in (
-        20,
-        40,
-    )
+    assert database.count(f"{name}(x)") == 10

@@ -177,7 +177,7 @@ def _load(
             value = f"TRY_CAST({value} AS DECIMAL({column.precision}, {column.scale}))"  # NaN becomes NULL.
         elif type_ == "numeric":  # It may be a key, which a double would round.
             [(digits, is_whole)] = connection.execute(
-                f"SELECT max(length({value})), bool_and({value} ~ '-?[0-9]+') FROM {rows}"
+                f"SELECT max(length({value})), bool_and(regexp_full_match({value}, '-?[0-9]+')) FROM {rows}"
             ).fetchall()
             whole = is_whole and (
                 "BIGINT" if digits <= 18 else "HUGEINT" if digits <= _WIDEST_DECIMAL else "VARCHAR"
