@@ -88,7 +88,8 @@ class Network:
                 weights, rng or self._rng, own_start, effort, deadline or Deadline()
             )
             methods["maxwalksat"] = len(wide.atoms)
-        return BestState(state, float(self.feature_counts(state) @ weights), methods)
+        counts = self.feature_counts(state)
+        return BestState(state, float(counts @ weights), methods, counts)
 
     def expectations(
         self,

@@ -30,6 +30,8 @@ class BestState:
     """Σ w·n in that state."""
     methods: Mapping[str, int]
     """How many atoms each method served: "exact" or "maxwalksat"."""
+    counts: Floats
+    """Each feature's count in that state."""
 
 
 @dataclass(frozen=True, eq=False)

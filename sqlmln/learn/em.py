@@ -7,9 +7,10 @@ from sqlmln.ground.atom_table import AtomTable
 from sqlmln.ground.network import ground
 from sqlmln.infer.graph import Booleans
 from sqlmln.infer.network import Network
-from sqlmln.learn.labelled import reach
+from sqlmln.learn.likelihood import learn_by_likelihood
 from sqlmln.learn.pseudo_likelihood import PseudoLikelihood
 from sqlmln.learn.training import Learned, Training, learn_by_pseudo_likelihood
+from sqlmln.logic.formula import atoms
 from sqlmln.optimise import Floats, Optimum
 from sqlmln.optimise.em import stochastic_em
 from sqlmln.progress import progress
@@ -22,16 +23,19 @@ from sqlmln.statistics.flip_table import FlipTable
 
 
 def learn_by_em(training: Training) -> Learned:
+    facts = training.counter.evidence.facts
+    for name in dict.fromkeys(atom.predicate for rule in training.rules for atom in atoms(rule.formula)):
+        if (stated := facts[name].stated) is not None and stated.rows == 0:
+            # Draws of it would be fitted by the very weights that made them, which would then drift at random.
+            learned = learn_by_likelihood(replace(training, balanced=False, sample=None), "auto")
+            note = f"{name} is never observed, which pseudo-likelihood can't fit, so the likelihood was used."
+            return replace(learned, notes=[note, *learned.notes])
     first = learn_by_pseudo_likelihood(replace(training, iterations=None))
     with progress("Grounding"):
         grounding = ground(training.counter, training.rules, training.constants)
     if not len(grounding.atoms):
         return first
-    network, matters, facts = Network(grounding.graph), first.matters.copy(), training.counter.evidence.facts
-    # A predicate that is never observed has no distribution unless it is scored, and starts out symmetric.
-    never = [own.predicate for own in grounding.atoms.lists if not facts[own.predicate.name].true.rows]
-    latent = reach(grounding.graph, grounding.atoms.mask(lambda own: own.predicate in never)) > 0
-    training = replace(training, query=list(dict.fromkeys([*training.query, *never])))
+    network, matters = Network(grounding.graph), first.matters.copy()
 
     def refit(weights: Floats, draws: int) -> Optimum:
         parts = [
@@ -43,19 +47,18 @@ def learn_by_em(training: Training) -> Learned:
         return pooled.maximise(training.prior, None, training.deadline, errors=False)
 
     with progress("EM"):
-        start = first.optimum.weights + latent * training.rng.normal(0, 1, len(latent))
-        optimum = stochastic_em(refit, start, training.iterations)
+        optimum = stochastic_em(refit, first.optimum.weights, training.iterations)
     note = f"Unknown atoms drawn anew in each round: {len(grounding.atoms):,}. The objective includes them."
     return Learned(optimum, matters, first.atoms, [note])
 
 
-def _completed(training: Training, atoms: AtomTable, state: Booleans) -> PseudoLikelihood:
+def _completed(training: Training, unknown: AtomTable, state: Booleans) -> PseudoLikelihood:
     """The pseudo-likelihood of the data with its unknown atoms set to a state."""
     evidence, engine = training.counter.evidence, training.counter.engine
     assert isinstance(engine, DuckDBEngine)
     with ExitStack() as stack:
         facts = dict(evidence.facts)
-        for own in atoms.take(state).lists:
+        for own in unknown.take(state).lists:
             name, world = own.predicate.name, own.world if evidence.has_worlds else None
             facts[name] = Facts(stack.enter_context(with_rows(engine, facts[name].true, world, own.keys)))
         engine = stack.enter_context(closing(DuckDBEngine(engine.connection)))

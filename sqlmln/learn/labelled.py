@@ -18,7 +18,7 @@ from sqlmln.optimise.likelihood import Covariance, Likelihood
 from sqlmln.progress import Deadline, progress
 from sqlmln.statistics.scored import in_scope
 
-_PATH_POINTS, _PATH_SAMPLES = 24, 16
+_PATH_POINTS, _PATH_SAMPLES = 16, 16
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,6 @@ class Partition:
         # Large weights make the counts move most near t = 0, so the rule is applied to t = u³.
         nodes, shares = np.polynomial.legendre.leggauss(_PATH_POINTS)
         for u, share in zip((1 - nodes) / 2, shares / 2, strict=True):
-            self.evaluate(u**3 * weights, None, rng, _PATH_SAMPLES)  # The chains settle first.
             value += (
                 share
                 * 3

@@ -1,6 +1,7 @@
 """Weights by the likelihood of the query given the evidence, with inference at each step."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from sqlmln.errors import InputError
 from sqlmln.learn.labelled import Labelled
 from sqlmln.learn.training import Learned, Training
-from sqlmln.optimise import Evaluation, Floats, Method, Optimum, maximise, maximise_sampled
+from sqlmln.optimise import Floats, Method, Optimum, maximise, maximise_sampled
 from sqlmln.optimise.objective import INTERRUPTED, OUT_OF_TIME
 from sqlmln.progress import progress
 
@@ -48,20 +49,16 @@ def learn_by_likelihood(training: Training, optimiser: Method) -> Learned:
             deadline=training.deadline,
             report=news,
         )
-    value = (
-        math.nan if found.reason == INTERRUPTED else estimated_objective(training, labelled, found.weights)
-    )
+    value = math.nan
+    if found.reason != INTERRUPTED:
+        with progress("Scoring"), suppress(KeyboardInterrupt):
+            value = labelled.log_likelihood(found.weights, training.rng, training.deadline)
+    value = training.penalised(value, found.weights)
     optimum = Optimum(
         found.weights, value, found.converged, found.iterations, found.reason, found.standard_errors
     )
     notes.append("The network is too dense for exact inference, so its counts and the objective are sampled.")
     return Learned(optimum, labelled.matters, labelled.variables, notes, found.monte_carlo_errors)
-
-
-def estimated_objective(training: Training, labelled: Labelled, weights: Floats) -> float:
-    with progress("Scoring"):
-        value = labelled.log_likelihood(weights, training.rng, training.deadline)
-    return training.prior.added_to(Evaluation(value, np.zeros_like(weights)), weights).value
 
 
 def _shaken(weights: Floats, labelled: Labelled, training: Training) -> Floats:

@@ -9,10 +9,8 @@ from sqlmln.errors import InputError
 from sqlmln.infer.graph import Booleans, FactorGraph
 from sqlmln.infer.network import Network
 from sqlmln.learn.labelled import Labelled, factors_touching, reach
-from sqlmln.learn.likelihood import estimated_objective
 from sqlmln.learn.training import Learned, Training
 from sqlmln.optimise import Floats, Optimum, voted_perceptron
-from sqlmln.optimise.objective import INTERRUPTED
 from sqlmln.progress import progress
 
 ROUNDS = 100
@@ -21,13 +19,14 @@ ROUNDS = 100
 class _Decoder:
     """The counts in the most probable state. A search starts from the state that it found last."""
 
-    def __init__(self, network: Network, training: Training, start: Booleans | None = None) -> None:
-        self.network, self.training, self.state = network, training, start
+    def __init__(self, network: Network, training: Training) -> None:
+        self.network, self.training = network, training
+        self.state: Booleans | None = None
 
     def __call__(self, weights: Floats) -> Floats:
         found = self.network.most_probable(weights, self.training.rng, start=self.state)
         self.state = found.state
-        return self.network.feature_counts(found.state)
+        return found.counts
 
 
 def learn_by_perceptron(training: Training, em: bool, rate: float, scaled: bool) -> Learned:
@@ -45,24 +44,15 @@ def learn_by_perceptron(training: Training, em: bool, rate: float, scaled: bool)
     observed = complete(np.zeros(labelled.graph.feature_count))
     # The data's own counts move with the weights where unknown atoms are filled in.
     filled = (lambda weights: decode(weights) - complete(weights) + observed) if unknown and em else decode
-    rates = rate / _scales(labelled) if scaled else rate
+    # So scaled, no weight moves by more than `rate` in a round, however many groundings it has.
+    rates = rate / np.maximum(1, reach(labelled.graph, labelled.known)) if scaled else rate
     with progress("Fitting") as news:
         rounds = training.iterations or ROUNDS
         vote = voted_perceptron(observed, filled, rounds, rates, deadline=training.deadline, report=news)
-    value = math.nan if vote.reason == INTERRUPTED else estimated_objective(training, labelled, vote.weights)
+    # The perceptron has no likelihood of its own, and this one is always within reach.
+    value = training.penalised(training.pseudo_likelihood().value(vote.weights), vote.weights)
     optimum = Optimum(vote.weights, value, vote.converged, vote.iterations, vote.reason)
     return Learned(optimum, labelled.matters, labelled.variables, notes)
-
-
-def _scales(labelled: Labelled) -> Floats:
-    import os
-
-    k = os.environ.get("K", "a")
-    touch = reach(labelled.graph, labelled.truth)
-    whole = reach(labelled.graph, labelled.known)
-    return np.maximum(
-        1, {"a": touch, "b": whole, "c": np.sqrt(touch * whole), "d": whole * labelled.truth.mean()}[k]
-    )
 
 
 def _without(graph: FactorGraph, atoms: Booleans) -> FactorGraph:

@@ -8,7 +8,7 @@ import numpy as np
 from sqlmln.errors import InputError
 from sqlmln.learn.pseudo_likelihood import PseudoLikelihood
 from sqlmln.logic.model import Predicate, Rule
-from sqlmln.optimise import Floats, GaussianPrior, Optimum
+from sqlmln.optimise import Evaluation, Floats, GaussianPrior, Optimum
 from sqlmln.progress import Deadline
 from sqlmln.statistics.arrays import Array
 from sqlmln.statistics.counter import Counter
@@ -29,6 +29,9 @@ class Training:
     deadline: Deadline
     balanced: bool = False
     sample: float | None = None
+
+    def penalised(self, log_likelihood: float, weights: Floats) -> float:
+        return self.prior.added_to(Evaluation(log_likelihood, np.zeros_like(weights)), weights).value
 
     def pseudo_likelihood(self) -> PseudoLikelihood:
         return PseudoLikelihood.count(

@@ -1,0 +1,3 @@
+from tests.api.conftest import text_database
+
+__all__ = ["text_database"]
