@@ -1,8 +1,8 @@
 """Where conditional likelihood beats pseudo-likelihood: labels that are passed down long chains.
 
-Posts in a thread nearly always share a topic, and each has only weak cues to it. Given its neighbours' topics a
-post needs no cue, so pseudo-likelihood learns little about them. But when all topics are hidden, the cues are all
-there is.
+Posts in a thread nearly always share a topic, and each has only weak cues to it. Given its neighbours' topics
+a post needs no cue, so pseudo-likelihood learns little about them. But when all topics are hidden, the cues
+are all there is.
 """
 
 import numpy as np

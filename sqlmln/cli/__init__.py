@@ -1,8 +1,10 @@
 """The `sqlmln` command: options in, tables or JSON out."""
 
 import importlib
+import io
 import pkgutil
 import sys
+import warnings
 from collections.abc import Sequence
 
 import typer
@@ -23,6 +25,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     )
     for module in pkgutil.iter_modules(commands.__path__):
         app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = lambda message, *_, **__: f"sqlmln: {message}\n"
     try:
         app(arguments, prog_name="sqlmln")
     except InputError as error:

@@ -26,7 +26,7 @@ def learn_by_em(training: Training) -> Learned:
     facts = training.counter.evidence.facts
     for name in dict.fromkeys(atom.predicate for rule in training.rules for atom in atoms(rule.formula)):
         if (stated := facts[name].stated) is not None and stated.rows == 0:
-            # Draws of it would be fitted by the very weights that made them, which would then drift at random.
+            # Its draws would be fitted by the very weights that made them, which would drift at random.
             learned = learn_by_likelihood(replace(training, balanced=False, sample=None), "auto")
             note = f"{name} is never observed, which pseudo-likelihood can't fit, so the likelihood was used."
             return replace(learned, notes=[note, *learned.notes])

@@ -40,7 +40,7 @@ def with_diagonal(curvature: Floats, extra: Floats) -> Floats:
 
 
 def _balance(curvature: Floats) -> tuple[Floats, Floats, Floats]:
-    """The scale to a unit diagonal, the matrix so scaled and made positive definite, and its Cholesky factor."""
+    """The scale to a unit diagonal; the matrix so scaled, and positive definite; its Cholesky factor."""
     scale = np.sqrt(np.maximum(np.abs(np.diagonal(curvature)), _FLAT))
     balanced = curvature / scale
     balanced /= scale[:, None]

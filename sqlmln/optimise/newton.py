@@ -14,7 +14,7 @@ _MOST_PRODUCTS = 500
 
 
 def newton_steps(objective: Objective, point: Point, tolerance: float) -> Generator[Point, None, bool]:
-    """Yield ever higher points from one with its curvature or its product, and return whether the last is the top.
+    """Yield ever higher points from one with its curvature, and return whether the last is the top.
 
     The test is on the Newton decrement, the gain that is left, and is absolute: a weight with ten cases
     is still fitted when another has 10¹². Only when the gain stops falling does `tolerance` end the run.

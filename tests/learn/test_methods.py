@@ -251,4 +251,11 @@ def test_the_perceptron_learns_a_hidden_markov_model(text_database):
     database = text_database(model, facts.removesuffix("After(30, 29)\n"))
     fit = learn(database, method="perceptron", query="Car")
     assert fit.converged
-    assert sqlmln.evaluate(fit.model, database, query="Car").average_precision > 0.95
+    lights = text_database(
+        model,
+        "".join(f"Light({c}, {t})\nAfter({t}, {t - 1})\n" for t, (c, _) in enumerate(cycle[:15])).replace(
+            "After(0, -1)", ""
+        ),
+    )
+    best = {int(at[1]): at[0] for _, at, true in fit.model.infer(lights, query="Car", map=True) if true}
+    assert best == dict(enumerate(action for _, action in cycle[:15]))
