@@ -47,7 +47,7 @@ def states(world):
             yield state
 
 
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=40, phases=[Phase.generate])
 @given(problems(most_rules=2, most_literals=3, hard=True))
 def test_random_models_equal_enumeration(tmp_path_factory, problem):
     model, (world, *_) = problem

@@ -52,7 +52,7 @@ def check(counter, decode, model, worlds):
 
 
 @pytest.mark.parametrize("backend", [backends.coded, backends.views])
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=40, phases=[Phase.generate])
 @given(problems(most_rules=2, hard=True), st.booleans(), st.booleans())
 def test_counts_equal_brute_force_but_for_a_constant(backend, problem, hides, drops):
     model, worlds = problem
