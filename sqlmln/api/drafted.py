@@ -11,7 +11,7 @@ _MARK = "drafted by `sqlmln inspect`"
 
 
 def as_query(database: Database, model: Model, query: Sequence[str]) -> tuple[Model, list[str]]:
-    """The model with each queried column as a block, and the other predicates that are read from those columns."""
+    """The model with each queried column as a block, and the other predicates read from those columns."""
     if not query or model.schema is None or _MARK not in model.schema:
         return model, []
     draft = inspect(database.inputs[0])

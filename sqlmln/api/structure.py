@@ -46,7 +46,7 @@ def learn_structure(
 ) -> StructureFit:
     """Weighted clauses that predict the `query` predicates, or all.
 
-    The search starts from `model`, or else from the database's own, whose clauses it may revise. No new clause
+    The search starts from `model`, or else the database's own, whose clauses it may revise. No new clause
     uses a predicate in `exclude`, and the formulas in `keep` are in the result as they are. Each new literal
     must gain `penalty`; by default that is the log of how many literals there are to choose from. Candidates
     are screened on a `sample` of the atoms, whose size is chosen unless it is given, and the best are then
@@ -114,13 +114,11 @@ def _result(
     if run.stopped:
         notes.append(f"The search ended early, because {run.stopped}. This is the best model so far.")
     elif all(one.origin == one.rule for one in found):
-        notes.append("The search found no clause worth adding, so this is the starting model.")
+        notes.append("The search found no clause worth adding, so it kept the starting model.")
     if revealing:
         notes.append(f"Left out, because they are read from the query's own columns: {', '.join(revealing)}.")
     if skipped:
-        notes.append(
-            f"Candidates set aside: {len(skipped):,}, such as {skipped[0].formula}, since {skipped[0].reason}."
-        )
+        notes.append(f"Set aside: {len(skipped):,}, such as {skipped[0].formula}, since {skipped[0].reason}.")
     if run.is_sampled:
         notes.append("Candidates were screened on a sample. Those that were kept are counted exactly.")
     converged = fit.converged and not run.stopped

@@ -36,8 +36,8 @@ class Leak:
     def __str__(self) -> str:
         source = f" It reads {', '.join(self.columns)}." if self.columns else ""
         return (
-            f"Possible leak: {self.formula} explains {self.explains:.0%} of the query by itself.{source} If that "
-            f"is not known at the time of a prediction, pass --exclude {','.join(self.predicates)}."
+            f"Possible leak: {self.formula} explains {self.explains:.0%} of the query by itself.{source} "
+            f"If that is not known at the time of a prediction, pass --exclude {','.join(self.predicates)}."
         )
 
 
@@ -87,6 +87,6 @@ class StructureFit(Fit):
         notes = [f"{hidden:,} unit formulas are in the model too."] if shown is rules else []
         notes += [f"Revised: {one.revises} became {one.formula}." for one in shown if one.revises]
         notes.append(
-            f"Objective {self.objective:,.4f} over {self.atoms:,} atoms, after {self.candidates:,} candidates."
+            f"Objective {self.objective:,.4f} over {self.atoms:,} atoms; {self.candidates:,} candidates."
         )
         return Display.of_columns(columns, [*notes, *self.notes])

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option, Typer
 
+import sqlmln
 from sqlmln.cli import options
 from sqlmln.cli.inputs import on_database
 from sqlmln.cli.output import show
@@ -40,9 +41,7 @@ def learn_structure(
     as_json: options.Json = False,
 ) -> None:
     """Learn weighted rules from the data, or revise a model's."""
-    from sqlmln.api import structure
-
-    fit = structure.learn_structure(
+    fit = sqlmln.learn_structure(
         database,
         query=query,
         search=search,

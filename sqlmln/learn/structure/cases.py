@@ -118,7 +118,7 @@ def _levelled(chance: Array, truth: Array, multiplicity: Array) -> Predictions:
 def _draw(
     counter: Counter, whole: Stratum, most: int, rate: float | None, rng: np.random.Generator
 ) -> tuple[Stratum, list[int], bool]:
-    """The cases as one stratum; how many variables they stand for, true and false; and whether they are drawn.
+    """The cases as one stratum; the true and false variables that they stand for; whether they are drawn.
 
     True atoms are often rare, so they are drawn apart from the false ones.
     """
@@ -153,7 +153,7 @@ def _draw(
 
 
 def _rows(part: Stratum, size: int, wanted: float, rng: np.random.Generator) -> Expression:
-    """About `wanted` of a stratum's variables. Where they are too many to list, each axis is thinned first."""
+    """About `wanted` of a stratum's variables. Where there are too many to list, axes are thinned first."""
     catalogue, axes = part.planner.catalogue, list(part.axes)
     listed = float(size)
     while len(axes) > 1 and listed > max(_MOST_LISTED_TO_DRAW, wanted) * 1.01:

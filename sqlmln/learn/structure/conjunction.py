@@ -59,7 +59,7 @@ def unsigned(conjunction: Conjunction) -> Conjunction:
 @lru_cache(maxsize=200_000)
 def canonical(conjunction: Conjunction) -> Conjunction:
     """The one spelling of all the conjunctions that differ only in order and in their variables' names."""
-    uses = Counter(variable for literal in conjunction for variable in literal.variables)
+    uses = Counter[Term](variable for literal in conjunction for variable in literal.variables)
 
     def shape(literal: Literal) -> tuple[object, ...]:
         places = [(uses[term], "") if term in uses else (0, repr(term)) for term in literal.terms]

@@ -1,13 +1,12 @@
 """What a pattern's count gains when a case takes a value, for all its signs and constants at once.
 
-A negated atom is `known − true`, so each sign variant is a signed sum of positive conjunctions. Given the case,
-each of those is a product of connected parts. The planner counts each part once, up to renaming.
+A negated atom is `known − true`, so each sign variant is a signed sum of positive conjunctions. Given the
+case, each is a product of connected parts. The planner counts each part once, up to renaming.
 """
 
 import math
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
 from itertools import product
 
 import numpy as np
@@ -61,14 +60,14 @@ class Effects:
         return [self._planned(part) for part in parts if part not in self._expressions]
 
     def of(self, pattern: Conjunction, variants: Sequence[Sequence[bool]]) -> Array:
-        """An array of variants × constants × values × cases. An axis that makes no difference has length 1."""
+        """Variants × constants × values × cases. An axis that makes no difference has length 1."""
         terms, coefficients = self._expanded(pattern, variants)
         columns = [[(sign, list(map(self._column, parts))) for sign, parts in term] for term in terms]
         shapes = {column.shape for term in columns for _, factors in term for column in factors}
         stack = np.zeros((len(terms), *np.broadcast_shapes((1, 1, self.cases.size), *shapes)), np.float32)
         for total, term in zip(stack, columns, strict=True):
             for sign, factors in term:
-                (np.add if sign > 0 else np.subtract)(total, reduce(np.multiply, factors or [1]), out=total)
+                total += math.prod(factors, start=np.float32(sign))
         return (coefficients @ stack.reshape(len(terms), -1)).reshape(len(variants), *stack.shape[1:])
 
     def _expanded(
@@ -93,7 +92,7 @@ class Effects:
         return self._expansions.setdefault(pattern, (terms, coefficients))
 
     def _positive(self, pattern: Conjunction, kept: Sequence[bool]) -> Iterator[Literal]:
-        """The literals that are kept. The others must still be known, and their variables are still counted."""
+        """The literals that are kept. The others must still be known, and their variables still count."""
         held = []
         for literal, is_kept in zip(pattern, kept, strict=True):
             facts = self._planner.evidence.facts.get(literal.predicate)

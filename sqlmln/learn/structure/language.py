@@ -51,7 +51,7 @@ class Language:
         return [(Literal(name, tuple(range(size))),) for name, size in sizes.items()]
 
     def with_constants(self, unit: Conjunction) -> Iterator[Conjunction]:
-        """A unit pattern with a constant for one argument. A block has such a formula for each value already."""
+        """A unit pattern with a constant for one argument. A block has one for each value already."""
         (literal,) = unit
         predicate = self.profile.predicates[literal.predicate]
         for place, name in enumerate(predicate.types):
@@ -64,7 +64,9 @@ class Language:
         if len(pattern) >= self.max_literals:
             return
         for literal in self.additions(pattern):
-            if not self._says_nothing(literal, pattern):
+            # Long chains are the paths' job. Here a long clause only gets conditions on what it has.
+            is_aside = len(pattern) > 2 and len({*literal.terms}.difference(variables_in(pattern))) > 1
+            if not is_aside and not self._says_nothing(literal, pattern):
                 yield canonical((*pattern, literal))
         types = self.profile.term_types(pattern)
         for left, right in combinations(variables_in(pattern), 2):
@@ -107,7 +109,7 @@ class Language:
         return list(found.values())
 
     def open_values(self, pattern: Conjunction) -> Sequence[Term]:
-        """The variables for a block's value, if nothing else mentions them. Constants must take their place."""
+        """The variables for a block's value, if nothing else mentions them. Constants take their place."""
         head = self._lone_block(pattern)
         if head is None:
             return []

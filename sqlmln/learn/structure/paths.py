@@ -32,8 +32,9 @@ def paths(language: Language, recursive: bool, most: int) -> list[Conjunction]:
         longer = []
         for path in frontier:
             for step, closes, is_result in _steps(language, path):
+                repeats = sum(one.predicate == path.literals[0].predicate for one in step.literals)
                 is_recursive = len(scored_literals(step.literals, language.scored)) > 1
-                if is_recursive and not recursive:
+                if (is_recursive and not recursive) or (repeats > 2 and length > 3):
                     continue
                 if is_result:
                     ranks.setdefault(canonical(step.literals), (length - 1.5 * closes, step.fan_out))

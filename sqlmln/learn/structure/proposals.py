@@ -1,19 +1,23 @@
-"""One round's candidates: a beam from the unit clauses, the paths, and the neighbours of the model's clauses."""
+"""One round's candidates: the paths, a beam, and the neighbours of the model's clauses."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from sqlmln.learn.structure.conjunction import Conjunction, edits, scored_literals, unsigned
+from sqlmln.learn.structure.conjunction import Conjunction, edits, unsigned
 from sqlmln.learn.structure.paths import paths
 from sqlmln.learn.structure.screen import Candidate, Screen
 from sqlmln.learn.structure.selection import Selection
 from sqlmln.learn.structure.theory import Theory
 
 _PATHS_PER_BEAM_PLACE = 50
+_PATHS_IN_BEAM = 2
 _FINALISTS_PER_LENGTH = 10
 _REMEMBERED = 60
 _UNDERESTIMATE = 1.5
 """Screening holds the model's weights fixed, so it misses some of each gain."""
+
+Pool = dict[Conjunction, list[Candidate]]
+"""Patterns, each with its best clauses."""
 
 
 class Proposals:
@@ -24,23 +28,17 @@ class Proposals:
         self._width, self._report = width, report
         self._promising: list[Conjunction] = []
         self._paths: dict[bool, list[Conjunction]] = {}
+        self._barred: set[Conjunction] = set()
+        self._longest, self._recursive = 0, False
 
     def finalists(self, theory: Theory, longest: int, recursive: bool) -> list[Candidate]:
-        """The best candidates of up to `longest` literals. Only `recursive` ones score several."""
+        """The best candidates of up to `longest` literals. Only with `recursive` may they score several."""
         language = self._language
-        present = [member.conjunction for member in theory.members if member.conjunction]
-        barred = {*present, *self._selection.rejected}
-
-        def screened(patterns: Iterable[Conjunction]) -> dict[Conjunction, list[Candidate]]:
-            allowed = (
-                one
-                for one in patterns
-                if len(one) <= longest and (recursive or len(scored_literals(one, language.scored)) == 1)
-            )
-            found = self._screen.best(allowed).items()
-            new = {pattern: [one for one in own if one.conjunction not in barred] for pattern, own in found}
-            return {pattern: own for pattern, own in new.items() if own}
-
+        self._longest, self._recursive = longest, recursive
+        self._barred = {
+            *(one.conjunction for one in theory.members if one.conjunction),
+            *self._selection.rejected,
+        }
         if recursive not in self._paths:
             self._paths[recursive] = paths(language, recursive, _PATHS_PER_BEAM_PLACE * self._width)
         seeds = [
@@ -48,74 +46,80 @@ class Proposals:
             for unit in language.units()
             for one in (*language.with_constants(unit), *language.refinements(unit))
         ]
-        pool = screened([*seeds, *self._paths[recursive], *self._promising])
-        # A step that gains nothing over its parent leads nowhere, and one that does may gain again.
-        parents: dict[Conjunction, float] = {}
-        for length in range(1, longest):
-            leaders = [
-                own[0]
-                for pattern, own in pool.items()
-                if len(pattern) == length and own[0].gain > parents.get(pattern, 0)
-            ]
-            # A path is often weak until a condition narrows it, so the best have places of their own.
-            routes = [
-                one for one in leaders if length > 2 and unsigned(one.conjunction) in self._paths[recursive]
-            ]
-            for leader in dict.fromkeys(
-                self._best(leaders, self._width) + self._best(routes, 2, lenient=True)
-            ):
-                self._report(leader)
-                children = screened(language.refinements(leader.conjunction))
-                parents |= {one: leader.gain + 1 for one in children if one not in pool}
-                pool |= children
-
-        chosen = []
-        for conjunction in present:
-            near = list(edits(conjunction, language.scored))
-            chosen += [
-                Candidate(one, 0.0, 0.0)
-                for one in near
-                if len(one) > 1 and one not in barred and self._is_allowed(one, recursive)
-            ]
-            if self._is_worth_refining(theory, conjunction):
-                children = screened(language.refinements(conjunction))
-                chosen += sorted((own[0] for own in children.values()), key=lambda one: -one.gain)[:2]
-                pool |= children
+        pool = self._screened([*seeds, *self._paths[recursive], *self._promising])
+        self._extend(pool)
+        near = list(self._neighbours(theory, pool))
         self._promising = sorted(pool, key=lambda pattern: -self._merit(pool[pattern][0]))[:_REMEMBERED]
-        everything = [one for own in pool.values() for one in own]
+        chosen = []
         for length in range(1, longest + 1):
-            chosen = (
-                self._best(
-                    [one for one in everything if len(one.conjunction) == length], _FINALISTS_PER_LENGTH
-                )
-                + chosen
-            )
-        return list({one.conjunction: one for one in reversed(chosen)}.values())
+            own = [one for pattern, found in pool.items() if len(pattern) == length for one in found]
+            chosen += self._best(own, _FINALISTS_PER_LENGTH)
+        return list({one.conjunction: one for one in near + chosen}.values())
 
-    def _is_allowed(self, conjunction: Conjunction, recursive: bool) -> bool:
-        is_single = len(scored_literals(conjunction, self._language.scored)) == 1
-        return (is_single or recursive) and self._screen.admits(unsigned(conjunction))
+    def _extend(self, pool: Pool) -> None:
+        """Add literals to the best clauses of each length in turn, while that raises their gain."""
+        to_beat: dict[Conjunction, float] = {}
+        routes = set(self._paths[self._recursive])
+        for length in range(1, self._longest):
+            leaders = {
+                pattern: own[0]
+                for pattern, own in pool.items()
+                if len(pattern) == length and own[0].gain > to_beat.get(pattern, 0)
+                # Its gain may be an illusion. It is extended once inference has let it into the model.
+                if not self._selection.is_recursive(pattern)
+            }
+            # A path is often weak until a condition narrows it, so the best have places of their own.
+            weak = [one for pattern, one in leaders.items() if length > 2 and pattern in routes]
+            beam = self._best(list(leaders.values()), self._width) + self._best(weak, _PATHS_IN_BEAM, 2)
+            if beam:
+                self._report(beam[0])
+            parents = {
+                child: leader
+                for leader in beam
+                for child in self._language.refinements(leader.conjunction)
+                if child not in pool
+                and (length < 3 or max(Counter(one.predicate for one in child).values()) < 3)
+            }
+            to_beat |= {child: leader.gain + 1 for child, leader in parents.items()}
+            pool |= self._screened(parents)
 
-    def _is_worth_refining(self, theory: Theory, conjunction: Conjunction) -> bool:
-        """The starting model's clauses are, and the learned ones that matter most."""
-        learned = [
-            pair
-            for pair in zip(theory.significance, theory.members, strict=True)
-            if pair[1].conjunction and not pair[1].origin
-        ]
-        minor = sorted(learned, key=lambda pair: -pair[0])[self._width :]
-        return all(member.conjunction != conjunction for _, member in minor)
+    def _neighbours(self, theory: Theory, pool: Pool) -> Iterator[Candidate]:
+        """The model's clauses with a literal removed, flipped or added. Minor learned ones get none added."""
+        ranked = sorted(zip(theory.significance, theory.members, strict=True), key=lambda pair: -pair[0])
+        minor = [member for _, member in ranked if member.conjunction and not member.origin][self._width :]
+        for member in theory.members:
+            if member.conjunction is None:
+                continue
+            for edited in edits(member.conjunction, self._language.scored):
+                is_new = len(edited) > 1 and edited not in self._barred
+                if is_new and self._is_in_turn(edited) and self._screen.admits(unsigned(edited)):
+                    yield Candidate(edited, 0.0, 0.0)
+            if member not in minor:
+                children = self._screened(self._language.refinements(member.conjunction))
+                yield from sorted((own[0] for own in children.values()), key=lambda one: -one.gain)[:2]
+                pool |= children
 
-    def _merit(self, candidate: Candidate) -> float:
-        conjunction = candidate.conjunction
-        return self._selection.prices.merit(
-            conjunction, _UNDERESTIMATE * candidate.gain, len(conjunction), candidate.weight
+    def _screened(self, patterns: Iterable[Conjunction]) -> Pool:
+        found = self._screen.best(
+            one for one in patterns if len(one) <= self._longest and self._is_in_turn(one)
         )
+        new = {
+            pattern: [one for one in own if one.conjunction not in self._barred]
+            for pattern, own in found.items()
+        }
+        return {pattern: own for pattern, own in new.items() if own}
 
-    def _best(self, candidates: Sequence[Candidate], most: int, lenient: bool = False) -> list[Candidate]:
-        """Those of most merit. Equal gains mean equal counts, so one of each is enough."""
+    def _is_in_turn(self, conjunction: Conjunction) -> bool:
+        return self._recursive or not self._selection.is_recursive(conjunction)
+
+    def _merit(self, candidate: Candidate, benefit: float = 1) -> float:
+        conjunction, gain = candidate.conjunction, benefit * _UNDERESTIMATE * candidate.gain
+        return self._selection.prices.merit(conjunction, gain, len(conjunction), candidate.weight)
+
+    def _best(self, candidates: Sequence[Candidate], most: int, benefit: float = 1) -> list[Candidate]:
+        """Those of most merit, with gains times the `benefit` of the doubt. Equal gains mean equal counts."""
         distinct: dict[float, Candidate] = {}
         for candidate in sorted(candidates, key=self._merit, reverse=True):
-            if self._merit(replace(candidate, gain=2 * candidate.gain) if lenient else candidate) > 0:
+            if self._merit(candidate, benefit) > 0:
                 distinct.setdefault(round(candidate.gain, 3), candidate)
         return list(distinct.values())[:most]

@@ -127,7 +127,7 @@ class Screen:
                 )
 
     def _promising(self, pattern: Conjunction) -> list[tuple[Conjunction, list[gains.Histogram]]]:
-        """The clauses with the best score tests, which take only a product of matrices, ready for a real fit."""
+        """The clauses with the best score tests, which take one product of matrices, ready for a fit."""
         variants, values, touched = (
             self._variants[pattern],
             self.language.open_values(pattern),

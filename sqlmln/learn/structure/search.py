@@ -67,7 +67,7 @@ class Search:
         deadline: Deadline,
         is_query: bool,
     ) -> None:
-        """Score the variables of `strata` with clauses over `usable`. If they are a query, it will be hidden."""
+        """Score the variables of `strata` with clauses over `usable`. A query will be hidden in use."""
         self._started, rng = time.monotonic(), np.random.default_rng(settings.seed)
         self._counter, self._strata, self._constants, self._names = counter, strata, constants, names
         self._settings, self._deadline, self._is_query = settings, deadline, is_query
@@ -151,7 +151,12 @@ class Search:
         for action, own, other in ("add", theory, before), ("remove", before, theory):
             for member, weights in zip(own.members, own.weights, strict=True):
                 if member.conjunction and member not in other.members:
-                    text = self.spell(member.conjunction, weights[0])
+                    is_given = member.rule == member.origin
+                    text = (
+                        format_formula(member.rule.formula)
+                        if is_given
+                        else self.spell(member.conjunction, weights[0])
+                    )
                     self.steps.append(Step(action, text, score, self.candidates, seconds))
 
     def _is_done(self, most: int) -> bool:

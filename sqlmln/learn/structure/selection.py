@@ -1,4 +1,4 @@
-"""Choosing among the finalists by their exact scores: adding them, and replacing or dropping other clauses."""
+"""Choosing among the finalists by exact scores: adding them, and replacing or dropping other clauses."""
 
 import heapq
 from collections.abc import Callable, Iterator, Sequence
@@ -74,7 +74,7 @@ class Selection:
                     promises = judge.promises(theory, rules)
 
     def _best_move(self, theory: Theory, candidate: Candidate, promise: float, judge: Judge) -> Move | None:
-        """Add the candidate, or put it in the place of a clause that is one edit away."""
+        """Add the candidate, or put it in the place of one or all of the clauses one edit away."""
         conjunction, scored, prices = candidate.conjunction, self._language.scored, self.prices
         new = Member(self.rule(conjunction), conjunction, len(conjunction))
         options = [(list(theory.members), new, 0, 0.0)]
@@ -84,6 +84,12 @@ class Selection:
                 edited = replace(new, cost=old.cost + 1, origin=old.origin) if old.origin else new
                 credit = 0 if old.origin else prices.clumsiness(old.conjunction, weights[0])
                 options.append((theory.without(old), edited, old.cost, credit))
+        learned = [
+            old for old in theory.members if not old.origin and any(old not in one[0] for one in options)
+        ]
+        if len(learned) > 1:
+            others = [old for old in theory.members if old not in learned]
+            options.append((others, new, sum(old.cost for old in learned), 0.0))
         moves = []
         for others, member, refund, credit in options:
             literals = member.cost - refund
@@ -111,7 +117,7 @@ class Selection:
         return theory
 
     def _helps(self, theory: Theory, before: Theory, member: Member) -> bool:
-        """Whether hidden atoms are predicted better, with credit for the clauses that `member` makes needless."""
+        """Whether hidden atoms are predicted better, with credit for the clauses made needless."""
         assert self._validation and member.conjunction
         if self._validation.groundings(member.conjunction) > MOST_GROUNDINGS:
             self.rejected[member.conjunction] = "its ground network is too large for inference"

@@ -99,7 +99,7 @@ class Judge:
         )
 
     def promises(self, theory: Theory, rules: Sequence[Rule]) -> Floats:
-        """The score test of adding each rule: its gain if the objective were quadratic. One pass serves all."""
+        """The score test of adding each rule: its gain if the objective were quadratic."""
         weights = np.concatenate(theory.weights)
         features = np.concatenate([self._features[rule] for rule in (*theory.rules, *rules)])
         if len(features) > MOST_NEWTON_WEIGHTS:

@@ -1,8 +1,8 @@
 """Real inference on the training data, with the query hidden.
 
 Pseudo-likelihood shows each atom all the others, so it loves clauses that predict the query from the query.
-Where the model is used, those atoms are hidden. Several worlds are hidden whole. In one world, the answers that
-are known are evidence for the rest, so only half of its entities are hidden.
+Where the model is used, those atoms are hidden. Several worlds are hidden whole. In one world, the answers
+that are known are evidence for the rest, so only half of its entities are hidden.
 """
 
 from collections.abc import Sequence
