@@ -33,6 +33,10 @@ class LimitError(InputError):
     """The input is valid, but past a stated limit."""
 
 
+class SettingsConflictError(InputError):
+    """Each setting is valid, but they don't go together."""
+
+
 class IntegerOverflowError(LimitError):
     """A number inside a query passed the engine's widest integer."""
 

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 Series = Mapping[str, tuple[Sequence[float], Sequence[float]]]
 """The x and y values of each labelled line."""
+Curves = Series
+"""A model's "precision-recall" and "calibration" lines."""
 
 _MOST_BARS = 30
 _LONGEST_LABEL = 70
@@ -30,7 +32,11 @@ def bars(
     return figure
 
 
-def prediction_curves(precision_recall: Series, calibration: Series) -> "Figure":
+def prediction_curves(curves: Mapping[str, Curves]) -> "Figure":
+    precision_recall, calibration = (
+        {label: own.get(kind, ((), ())) for label, own in curves.items()}
+        for kind in ("precision-recall", "calibration")
+    )
     figure, (left, right) = _figure(9, 4, columns=2)
     _lines(left, precision_recall, "Precision and recall", "recall", "precision", drawstyle="steps-pre")
     right.plot([0, 1], [0, 1], color="grey", linewidth=0.8)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 import numpy as np
 
+from sqlmln import plots
 from sqlmln.api.binding import Binding
 from sqlmln.api.explanation import Explanation, explain
 from sqlmln.api.keys import Keys
@@ -24,6 +25,7 @@ from sqlmln.statistics.counter import Counter
 
 if TYPE_CHECKING:
     import pyarrow
+    from matplotlib.figure import Figure
 
 _MOST_ROWS_SHOWN = 20
 
@@ -146,6 +148,14 @@ class Answer(Displayable):
                 atom[name] = value
         summary = {"gain": self._prediction.gain} if self._is_map else {"standard_error": self._largest_error}
         return {"atoms": atoms, "methods": self.methods, **summary, "notes": self.notes}
+
+    def plot(self) -> "Figure":
+        """The likeliest atoms, each with twice its Monte Carlo error."""
+        best = replace(self, _rows=self._rows[np.argsort(-self.values.astype(float))[:_MOST_ROWS_SHOWN]])
+        labels = [atom_text(name, arguments) for name, arguments, _ in best]
+        return plots.bars(
+            labels, best.values.astype(float).tolist(), best.standard_errors.tolist(), self._value_name
+        )
 
     def display(self, most: int | None = _MOST_ROWS_SHOWN) -> Display:
         shown = replace(self, _rows=self._rows[np.argsort(-self.values.astype(float), kind="stable")[:most]])

@@ -1,19 +1,41 @@
 """What evaluation and cross-validation return."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sqlmln import plots
 from sqlmln.api.fit import Fit
 from sqlmln.display import Cell, Display, Displayable
+from sqlmln.ground.atom_table import AtomTable
 from sqlmln.metrics import scores
 from sqlmln.statistics.arrays import Array
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_POINTS = 300
 _METRICS = ("average_precision", "roc_auc", "conditional_log_likelihood")
 _HEADER = ("", "average precision", "ROC AUC", "log-likelihood", "atoms")
+
+
+@dataclass(frozen=True)
+class NamedAtoms:
+    """Atoms whose constants are spelt out only when they are asked for."""
+
+    atoms: AtomTable
+    worlds: Sequence[str]
+    decode: Callable[[str, Array], Array]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for own in self.atoms.lists:
+            for world, *arguments in zip(
+                own.world, *map(self.decode, own.predicate.types, own.keys), strict=True
+            ):
+                yield {"predicate": own.predicate.name, "arguments": arguments, "world": self.worlds[world]}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,13 +46,15 @@ class Evaluation(Displayable):
     probabilities: Array
     popularity: Array
     notes: Sequence[str] = ()
+    _atoms: Sequence[NamedAtoms] = ()
 
     @classmethod
     def pool(cls, parts: Sequence["Evaluation"]) -> "Evaluation":
         columns = zip(*((part.truth, part.probabilities, part.popularity) for part in parts), strict=True)
         truth, probabilities, popularity = map(np.concatenate, columns)
+        notes = list(dict.fromkeys(note for part in parts for note in part.notes))
         return cls(
-            truth, probabilities, popularity, list(dict.fromkeys(n for part in parts for n in part.notes))
+            truth, probabilities, popularity, notes, [atoms for part in parts for atoms in part._atoms]
         )
 
     @cached_property
@@ -64,6 +88,24 @@ class Evaluation(Displayable):
 
     def display(self) -> Display:
         return Display(_HEADER, [self.row("model"), *self.baseline_rows()], self.notes)
+
+    def predictions(self) -> list[dict[str, Any]]:
+        """Each scored atom, with its probability and its truth. Ask before the database is closed."""
+        atoms = (atom for part in self._atoms for atom in part)
+        rows = zip(atoms, self.probabilities.tolist(), self.truth.tolist(), strict=True)
+        return [{**atom, "probability": probability, "truth": truth} for atom, probability, truth in rows]
+
+    def curves(self) -> plots.Curves:
+        """The points of the calibration curve and, if both classes occur, of the precision-recall curve."""
+        bins = scores.calibration_curve(self.truth, self.probabilities)
+        curves = {"calibration": (bins.predicted.tolist(), bins.observed.tolist())}
+        if ranked := scores.precision_recall_curve(self.truth, self.probabilities):
+            kept = np.unique(np.searchsorted(ranked.recall, np.linspace(0, 1, _MOST_POINTS)))
+            curves["precision-recall"] = ranked.recall[kept].tolist(), ranked.precision[kept].tolist()
+        return curves
+
+    def plot(self) -> "Figure":
+        return plots.prediction_curves({"model": self.curves()})
 
     def row(self, name: str) -> list[Cell]:
         return [name, *(getattr(self, metric) for metric in _METRICS), self.atoms]
@@ -109,6 +151,14 @@ class CrossValidation(Displayable):
         if any(fold.roc_auc is None for fold in self.folds):
             notes.append("Some folds have only one class, and so no ranking metrics. Go by the pooled ones.")
         return Display(_HEADER, [*rows, self.pooled.row("pooled"), *self.pooled.baseline_rows()], notes)
+
+    def predictions(self) -> list[dict[str, Any]]:
+        return self.pooled.predictions()
+
+    def plot(self) -> "Figure":
+        """The precision-recall and calibration curves of each fold, and of all together."""
+        folds = {name: fold.curves() for name, fold in zip(self.names[:10], self.folds, strict=False)}
+        return plots.prediction_curves({"pooled": self.pooled.curves(), **folds})
 
     def _values(self) -> dict[str, list[float]]:
         return {

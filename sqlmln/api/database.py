@@ -68,6 +68,13 @@ class Database:
         self.inputs = (*data.sources, schema, *(self.model.inputs if self.model else ()))
         self._data, self._has_schema = data, schema is not None
         self._counters: dict[Evidence, Counter] = {}
+        self.settings: dict[str, object] = {
+            "model": self.model,
+            "schema": schema,
+            "parameters": data.parameters or None,
+        }
+        self.settings |= {"open_world": self.open_world, "engine": "source" if data.on_server else "duckdb"}
+        """How it was opened, for a run log."""
 
     @property
     def predicates(self) -> Mapping[str, Predicate]:
@@ -111,11 +118,13 @@ class Database:
     def explain(self, formulas: Formulas = None, *, split_clauses: bool = False) -> str:
         """The SQL that counts each formula. It runs on the file that `save` writes, or on the server."""
         model = self.resolve()
-        rules = _rules(model, formulas, split_clauses)
+        return "\n\n".join(self.explain_rules(model, _rules(model, formulas, split_clauses)))
+
+    def explain_rules(self, model: Model, rules: Sequence[Rule]) -> list[str]:
         binding = self.bind(replace(model, rules=(*model.rules, *rules)))
         planner = Planner(binding.store.named_evidence(binding.in_evidence, self.open_world))
         sql = binding.store.engine.explain if isinstance(binding.store, ServerStore) else Plan.sql
-        return "\n\n".join(explain_rule(planner, rule, sql) for rule in rules)
+        return [explain_rule(planner, rule, sql) for rule in rules]
 
     def violations(self, formula: str, *, limit: int | None = None) -> Violations:
         """The groundings at which a formula is false, or the first `limit` of them."""
@@ -177,7 +186,13 @@ class Database:
         evidence = store.evidence(in_evidence, opened)
         if evidence not in self._counters:
             self._counters[evidence] = Counter(Planner(evidence), store.engine)
+        self._counters[evidence] = self._counters.pop(evidence)  # It is now the last.
         return Binding(model, constants, in_evidence, store, self._counters[evidence])
+
+    @property
+    def last_counter(self) -> Counter | None:
+        """The counter of the evidence that was last bound."""
+        return next(reversed(self._counters.values()), None)
 
     def close(self) -> None:
         """Drop the working copy. A connection that you gave stays open."""

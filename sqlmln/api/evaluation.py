@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sqlmln.api.assessment import CrossValidation, Evaluation
+from sqlmln.api.assessment import CrossValidation, Evaluation, NamedAtoms
 from sqlmln.api.binding import Binding, Names
 from sqlmln.api.database import Database
 from sqlmln.api.fit import Fit
@@ -23,6 +23,7 @@ from sqlmln.logic.model import Predicate
 from sqlmln.sql.planner import atom_variables
 from sqlmln.statistics.arrays import Array
 from sqlmln.statistics.counter import Counter
+from sqlmln.statistics.sharing import shared
 
 Learner = Callable[..., Fit]
 """Called as `learner(model=, database=, query=, **options)`."""
@@ -74,7 +75,11 @@ def cross_validate(
     predicates = query_predicates(query, resolved)
     options |= {"seed": seed} | ({} if for_view is None else {"for_view": for_view})
     _check_options(learner, options)
-    all_folds = make_folds(database.bind(resolved, copied=True), predicates, folds, fold_by, for_view, seed)
+    whole, division = (
+        database.bind(resolved, copied=True),
+        (tuple(predicates), folds, fold_by, for_view, seed),
+    )
+    all_folds = shared((make_folds, whole.counter, division), lambda: make_folds(whole, *division))
     results, fits = [], []
     for fold in all_folds:
         training = TrainingDatabase(database, resolved, fold)
@@ -137,7 +142,8 @@ def _evaluate(
     notes = [*prediction.notes, *model_notes(binding)]
     if error := prediction.standard_errors[asked].max(initial=0):
         notes.append(f"Sampled, with a Monte Carlo error of at most {np.ceil(error * 100) / 100}.")
-    return Evaluation(truth[known], prediction.values[asked][known], popularity[known], notes)
+    named = NamedAtoms(atoms.take(known), whole.evidence.worlds, binding.store.decode)
+    return Evaluation(truth[known], prediction.values[asked][known], popularity[known], notes, [named])
 
 
 def _popularity(atoms: AtomList, counters: Sequence[Counter]) -> Array:

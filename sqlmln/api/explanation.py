@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sqlmln import plots
 from sqlmln.api.binding import Binding
 from sqlmln.api.prediction import Prediction
 from sqlmln.display import Cell, Display, Displayable
@@ -20,6 +21,9 @@ from sqlmln.sources.knowledge import atom_text
 from sqlmln.sql.planner import atom_variables
 from sqlmln.statistics.arrays import Array
 from sqlmln.statistics.counter import Counter
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MOST_ILLUSTRATED = 20
 _MOST_EXAMPLES = 3
@@ -51,6 +55,10 @@ class Explanation(Displayable):
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "log_odds": self.log_odds}
+
+    def plot(self) -> "Figure":
+        formulas, values = [one.formula for one in self.shares], [one.log_odds for one in self.shares]
+        return plots.bars(formulas, values, [None] * len(values), "share of the log-odds")
 
     def display(self) -> Display:
         rows: list[list[Cell]] = []

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlmln.cli import options
+from sqlmln.cli.signature import take_options
 from sqlmln.errors import InputError
 from sqlmln.files import check_output
 
@@ -50,11 +51,9 @@ def on_database(command: Callable[..., object]) -> Callable[..., None]:
         with _connect(**{name: values.pop(name) for name in shared}) as database:
             if isinstance(values.get("output"), Path):
                 check_output(values["output"], database.inputs)
-            command(database, **values)
+            command(database=database, **values)
 
-    parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*shared.values(), *own)]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    take_options(run, [*shared.values(), *own])
     return run
 
 

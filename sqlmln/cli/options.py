@@ -62,13 +62,21 @@ NoUnitClauses = Annotated[
     bool, Option("--no-unit-clauses", help="Add no unit formula for the scored predicates that lack one.")
 ]
 Iterations = Annotated[int | None, Option("--iterations", metavar="N", help="Stop after this many.")]
+Learn = Annotated[
+    str | None, Option("--learn", metavar="NAME", help="weights, or structure (the default with no model).")
+]
+Folds = Annotated[int | None, Option("--folds", metavar="K", help="How many. By default one a world, or 5.")]
+FoldBy = Annotated[
+    str | None, Option("--fold-by", metavar="TYPE", help="Hold out whole entities of this type.")
+]
+Log = Annotated[Path | None, Option("--log", metavar="FILE.duckdb", help="Record the run in this log.")]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write the result here.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 
-def parameters(settings: list[str] | None) -> dict[str, str]:
-    """The values that `--set` gave, by name."""
+def parameters(settings: list[str] | None, option: str = "--set") -> dict[str, str]:
+    """The values that an option gave, by name."""
     for setting in settings or ():
         if "=" not in setting:
-            raise InputError(f"--set {setting} gives no value. Write --set {setting}=VALUE.")
+            raise InputError(f"{option} {setting} gives no value. Write {option} {setting}=VALUE.")
     return dict(setting.split("=", 1) for setting in settings or ())

@@ -13,6 +13,7 @@ from sqlmln.sql.algebra import ONE, Expression
 from sqlmln.sql.evidence import WORLD, Evidence, Facts, Relation
 from sqlmln.sql.planner import Planner, atom_variables
 from sqlmln.statistics.counter import Counter
+from sqlmln.statistics.sharing import shared
 
 Hidden = Mapping[str, Expression]
 """For some predicates, which atoms to hide: `ONE`, or an indicator in `atom_variables` of whole blocks."""
@@ -20,7 +21,8 @@ Hidden = Mapping[str, Expression]
 
 def hide(counter: Counter, hidden: Hidden) -> Counter:
     """A counter to which some atoms are unknown. `AtomTable.stored(counter)` gives back their values."""
-    return Counter(Planner(hidden_evidence(counter.planner, hidden)), counter.engine)
+    key = hide, counter, tuple(hidden.items())
+    return shared(key, lambda: Counter(Planner(hidden_evidence(counter.planner, hidden)), counter.engine))
 
 
 def keep_worlds(counter: Counter, worlds: Sequence[int]) -> Counter:
@@ -35,7 +37,8 @@ def keep_worlds(counter: Counter, worlds: Sequence[int]) -> Counter:
     }
     domains = {name: kept(domain) for name, domain in evidence.domains.items()}
     names = tuple(evidence.worlds[world] for world in worlds)
-    return Counter(Planner(replace(evidence, facts=facts, domains=domains, worlds=names)), counter.engine)
+    planner = Planner(replace(evidence, facts=facts, domains=domains, worlds=names))
+    return shared((keep_worlds, counter, tuple(worlds)), lambda: Counter(planner, counter.engine))
 
 
 def in_worlds(relation: Relation, worlds: Sequence[int]) -> Relation:

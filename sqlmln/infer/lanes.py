@@ -6,7 +6,7 @@ to the processor. Arrays are C-contiguous, and are indexed as if flat.
 
 from typing import Any
 
-from llvmlite import ir  # type: ignore[import-untyped]
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from sqlmln.errors import InputError, suggest
+from sqlmln.errors import InputError, SettingsConflictError, suggest
 from sqlmln.learn.training import Learned, Training, learn_by_pseudo_likelihood
 from sqlmln.optimise import Method as Optimiser
 
@@ -44,7 +44,7 @@ class Method:
         }
         for option, (given, methods) in settings.items():
             if given and self.name not in methods:
-                raise InputError(
+                raise SettingsConflictError(
                     f"{option} doesn't apply to the method {self.name}. Use {' or '.join(methods)}."
                 )
 

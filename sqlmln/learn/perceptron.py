@@ -44,8 +44,7 @@ def learn_by_perceptron(training: Training, em: bool, rate: float, scaled: bool)
     observed = complete(np.zeros(labelled.graph.feature_count))
     # The data's own counts move with the weights where unknown atoms are filled in.
     filled = (lambda weights: decode(weights) - complete(weights) + observed) if unknown and em else decode
-    # So scaled, no weight moves by more than `rate` in a round, however many groundings it has.
-    rates = rate / np.maximum(1, reach(labelled.graph, labelled.known)) if scaled else rate
+    rates = rate / _scales(labelled) if scaled else rate
     with progress("Fitting") as news:
         rounds = training.iterations or ROUNDS
         vote = voted_perceptron(observed, filled, rounds, rates, deadline=training.deadline, report=news)
@@ -53,6 +52,15 @@ def learn_by_perceptron(training: Training, em: bool, rate: float, scaled: bool)
     value = training.penalised(training.pseudo_likelihood().value(vote.weights), vote.weights)
     optimum = Optimum(vote.weights, value, vote.converged, vote.iterations, vote.reason)
     return Learned(optimum, labelled.matters, labelled.variables, notes)
+
+
+def _scales(labelled: Labelled) -> Floats:
+    """Each formula's groundings, so that no weight moves by more than the rate in a round.
+
+    A rare formula's count is noisy, so it gets no larger a rate than the median formula.
+    """
+    groundings = reach(labelled.graph, labelled.known)
+    return np.maximum(groundings, np.median(groundings[groundings > 0]) if groundings.any() else 1.0)
 
 
 def _without(graph: FactorGraph, atoms: Booleans) -> FactorGraph:

@@ -15,6 +15,7 @@ from sqlmln.statistics.counts import Constants, totals
 from sqlmln.statistics.flip_table import FlipTable
 from sqlmln.statistics.flips import count_flips
 from sqlmln.statistics.scored import Scope, in_scope, sample_variables, scored_variables
+from sqlmln.statistics.sharing import shared
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ class PseudoLikelihood:
         wholes = [scored_variables(planner, predicate, scope) for predicate in query]
         strata = [[whole] if sample is None else sample_variables(whole, sample, rng) for whole in wholes]
         with progress("Counting"):
-            table = count_flips(counter, rules, constants, strata)
+            listed = tuple((name, tuple(texts)) for name, texts in constants.items())
+            key = cls, counter, tuple(rules), listed, tuple(query), scope, sample, seed
+            table = shared(key, lambda: count_flips(counter, rules, constants, strata))
         everything = [planner.sum_out(in_scope(planner, one.predicate, scope), one.keys) for one in wholes]
         sizes = totals(counter, [(size, ()) for size in [*(whole.size for whole in wholes), *everything]], {})
         atoms = [size for (size,) in sizes[: len(wholes)]]

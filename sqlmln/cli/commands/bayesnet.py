@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 from sqlmln.cli import options
+from sqlmln.cli.logged import logged
 from sqlmln.cli.output import show
 from sqlmln.cli.table_options import Bins, Categorical, Ignore, Select, TableName, TableSource
 from sqlmln.errors import InputError
@@ -20,6 +21,7 @@ Written = Annotated[Path, Option("--output", "-o", metavar="FILE", help="Write t
 
 
 @group.command()
+@logged("bayesnet learn")
 def learn(
     source: TableSource,
     table: TableName = None,

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Option, Typer
 
 from sqlmln.cli import options
+from sqlmln.cli.logged import logged
 from sqlmln.cli.output import show
 from sqlmln.cli.table_options import Bins, Categorical, Ignore, Select, TableName, TableSource
 from sqlmln.files import check_output
@@ -16,6 +17,7 @@ app.add_typer(group, name="chain")
 
 
 @group.command()
+@logged("chain learn")
 def learn(
     source: TableSource,
     sequence: Annotated[str, Option(metavar="COL", help="Rows with the same value here are one sequence.")],
@@ -64,6 +66,7 @@ def learn(
 
 
 @group.command()
+@logged("chain tag")
 def tag(
     source: TableSource,
     model: Annotated[Path, Option("--model", "-m", metavar="FILE", help="The chain.")],

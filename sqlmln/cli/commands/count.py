@@ -6,7 +6,8 @@ from typer import Option, Typer
 
 from sqlmln.cli import options
 from sqlmln.cli.inputs import on_database
-from sqlmln.cli.output import show
+from sqlmln.cli.logged import logged
+from sqlmln.cli.output import Result, show
 from sqlmln.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ app = Typer()
 
 @app.command()
 @on_database
+@logged("count")
 def count(
     database: "Database",
     formulas: Annotated[
@@ -31,20 +33,19 @@ def count(
     seed: options.Seed = 0,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Count the true groundings of formulas."""
     if not (database.model or formulas):
         raise InputError("There is nothing to count. Give a model file with -m, or a formula with -f.")
     if sql and sample is not None:
         raise InputError("--sql prints the exact count. Leave out --sample.")
+    result: Result | str
     if sql:
-        show(database.explain(formulas, split_clauses=split_clauses), as_json, output)
+        result = database.explain(formulas, split_clauses=split_clauses)
     else:
-        show(
-            database.counts(formulas, sample=sample, seed=seed, split_clauses=split_clauses),
-            as_json,
-            output,
-        )
+        result = database.counts(formulas, sample=sample, seed=seed, split_clauses=split_clauses)
+    show(result, as_json, output)
+    return result
 
 
 @app.command()

@@ -7,6 +7,7 @@ from typer import Option, Typer
 from sqlmln.cli import options
 from sqlmln.cli.commands.infer import Method, Samples
 from sqlmln.cli.inputs import model_of, on_database
+from sqlmln.cli.logged import logged
 from sqlmln.cli.output import show
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ app = Typer()
 
 @app.command()
 @on_database
+@logged("evaluate")
 def evaluate(
     database: "Database",
     query: options.Query = None,
@@ -28,7 +30,7 @@ def evaluate(
     time_limit: options.TimeLimit = None,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Hide the query's facts, infer them, and score the predictions."""
     from sqlmln.api import evaluation
 
@@ -44,20 +46,18 @@ def evaluate(
         time_limit=time_limit,
     )
     show(result, as_json, output)
+    return result
 
 
 @app.command("cross-validate")
 @on_database
+@logged("cross-validate")
 def cross_validate(
     database: "Database",
     query: options.Query = None,
-    learn: Annotated[
-        str | None, Option(metavar="NAME", help="weights, or structure (the default with no model).")
-    ] = None,
-    folds: Annotated[int | None, Option(metavar="K", help="How many. By default one a world, or 5.")] = None,
-    fold_by: Annotated[
-        str | None, Option(metavar="TYPE", help="Hold out whole entities of this type.")
-    ] = None,
+    learn: options.Learn = None,
+    folds: options.Folds = None,
+    fold_by: options.FoldBy = None,
     samples: Samples = None,
     method: Annotated[str | None, Option(metavar="NAME", help="As in learn-weights.")] = None,
     em: Annotated[bool, Option("--em", help="As in learn-weights.")] = False,
@@ -78,7 +78,7 @@ def cross_validate(
     time_limit: options.TimeLimit = None,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Learn without each fold in turn, and score the predictions for it."""
     from sqlmln.api import evaluation
 
@@ -112,3 +112,4 @@ def cross_validate(
         **{name: value for name, value in given.items() if value is not None},
     )
     show(result, as_json, output)
+    return result

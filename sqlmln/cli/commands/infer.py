@@ -6,6 +6,7 @@ from typer import Option, Typer
 
 from sqlmln.cli import options
 from sqlmln.cli.inputs import model_of, on_database
+from sqlmln.cli.logged import logged
 from sqlmln.cli.output import show
 from sqlmln.errors import InputError
 
@@ -23,6 +24,7 @@ Samples = Annotated[
 
 @app.command()
 @on_database
+@logged("infer")
 def infer(
     database: "Database",
     query: options.Query = None,
@@ -45,7 +47,7 @@ def infer(
     time_limit: options.TimeLimit = None,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Give the probability of each unknown atom of the query. -o writes CSV or Parquet, as the name ends."""
     from sqlmln.sources.drivers.results import check_table, write_table
 
@@ -54,12 +56,12 @@ def infer(
     if sql:
         if most_probable or why or to_table:
             raise InputError("--sql only prints a SELECT. Leave out --map, --why and --to-table.")
-        show(model.to_sql(database, query, **shared), as_json, output)
-        return
+        show(select := model.to_sql(database, query, **shared), as_json, output)
+        return select
     is_plain = not (most_probable or why or output) and method in ("auto", "exact")
     if to_table is not None and database.on_server and is_plain:
-        show(model.infer_to_table(database, to_table, query, replace=replace, **shared), as_json)
-        return
+        show(table := model.infer_to_table(database, to_table, query, replace=replace, **shared), as_json)
+        return table
     if to_table is not None:
         if len(database.sources) != 1:
             raise InputError("--to-table writes into the one database that is read. Give one, or use -o.")
@@ -87,3 +89,4 @@ def infer(
         rows = answer.to_arrow()
         database.close()  # A DuckDB file can't be written while it is open for reading.
         write_table(rows, database.sources[0], to_table, replace=replace)
+    return answer

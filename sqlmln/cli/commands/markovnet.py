@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Option, Typer
 
 from sqlmln.cli import options
+from sqlmln.cli.logged import logged
 from sqlmln.cli.output import show
 from sqlmln.cli.table_options import Bins, Categorical, Ignore, Select, TableName, TableSource
 from sqlmln.files import check_output
@@ -18,6 +19,7 @@ Model = Annotated[Path, Option("--model", "-m", metavar="FILE", help="The networ
 
 
 @group.command()
+@logged("markovnet learn")
 def learn(
     source: TableSource,
     method: Annotated[
@@ -75,6 +77,7 @@ def learn(
 
 
 @group.command()
+@logged("markovnet score")
 def score(
     source: TableSource,
     model: Model,

@@ -7,6 +7,7 @@ from typer import Option, Typer
 import sqlmln
 from sqlmln.cli import options
 from sqlmln.cli.inputs import on_database
+from sqlmln.cli.logged import logged
 from sqlmln.cli.output import show
 from sqlmln.defaults import PRIOR_SD
 
@@ -18,6 +19,7 @@ app = Typer()
 
 @app.command("learn-structure")
 @on_database
+@logged("learn-structure")
 def learn_structure(
     database: "Database",
     query: options.Query = None,
@@ -39,7 +41,7 @@ def learn_structure(
     time_limit: options.TimeLimit = None,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Learn weighted rules from the data, or revise a model's."""
     fit = sqlmln.learn_structure(
         database,
@@ -60,3 +62,4 @@ def learn_structure(
     if output is not None:
         fit.model.write(output)
     show(fit, as_json)
+    return fit

@@ -7,6 +7,7 @@ from typer import Option, Typer
 import sqlmln
 from sqlmln.cli import options
 from sqlmln.cli.inputs import model_of, on_database
+from sqlmln.cli.logged import logged
 from sqlmln.cli.output import show
 from sqlmln.defaults import PRIOR_SD
 
@@ -18,6 +19,7 @@ app = Typer()
 
 @app.command("learn-weights")
 @on_database
+@logged("learn-weights")
 def learn_weights(
     database: "Database",
     query: options.Query = None,
@@ -45,7 +47,7 @@ def learn_weights(
     time_limit: options.TimeLimit = None,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Learn the weights of a model's formulas."""
     fit = sqlmln.learn_weights(
         model_of(database),
@@ -69,10 +71,12 @@ def learn_weights(
     if output is not None:
         fit.model.write(output)
     show(fit, as_json)
+    return fit
 
 
 @app.command()
 @on_database
+@logged("score")
 def score(
     database: "Database",
     query: options.Query = None,
@@ -83,7 +87,7 @@ def score(
     seed: options.Seed = 0,
     output: options.Output = None,
     as_json: options.Json = False,
-) -> None:
+) -> object:
     """Give the pseudo-log-likelihood of the data under a model."""
     result = sqlmln.score(
         model_of(database),
@@ -96,3 +100,4 @@ def score(
         seed=seed,
     )
     show(result, as_json, output)
+    return result

@@ -1,0 +1,1 @@
+../sqlmln/experiments/run_log.sql
