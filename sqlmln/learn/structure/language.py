@@ -33,13 +33,8 @@ class Language:
 
     @property
     def literal_cost(self) -> float:
-        """The nats that it takes to name a literal: its sign, and its predicate or one of its constants."""
-        categories = self.profile.categories
-        kinds = sum(
-            1 + sum(len(categories.get(name, ())) for name in self.profile.predicates[predicate].types)
-            for predicate in self.usable
-        )
-        return math.log(2 * max(kinds, 10))
+        """The nats that it takes to name a literal's predicate. Even a few offer many choices of arguments."""
+        return math.log(max(len(self.usable), 10))
 
     @cached_property
     def usable(self) -> list[str]:

@@ -13,7 +13,7 @@ from sqlmln.statistics.counts import totals
 MOST_CONSTANTS = 64
 """A type with more is no category, and rules don't name its constants."""
 _FEWEST_USES = 4
-"""Nor is a type whose constants have fewer facts each than this."""
+"""Nor is a type whose constants have fewer facts each than this, or than a quarter of their number."""
 
 KNOWN, MEMBER = "?", "∈"
 """Marks for the predicates that only counting needs: an atom is known, and a constant is of a type."""
@@ -63,7 +63,7 @@ class Profile:
             constants = constants_of(name)
             facts = max((shapes[one.name].facts for one in users), default=0)
             recurs = worlds == 1 or sizes[name] * worlds > 1.2 * len(constants)
-            if recurs and 1 < len(constants) <= min(MOST_CONSTANTS, facts / _FEWEST_USES):
+            if recurs and 1 < len(constants) <= min(MOST_CONSTANTS, facts / _FEWEST_USES, 2 * facts**0.5):
                 categories[name] = constants
         return cls(predicates, shapes, sizes, worlds, categories)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from sqlmln.learn.structure.conjunction import Conjunction, edits, unsigned
+from sqlmln.learn.structure.conjunction import Conjunction, Literal, edits, normal, unsigned
 from sqlmln.learn.structure.paths import paths
 from sqlmln.learn.structure.screen import Candidate, Screen
 from sqlmln.learn.structure.selection import Selection
@@ -87,10 +87,17 @@ class Proposals:
         """The model's clauses with a literal removed, flipped or added. Minor learned ones get none added."""
         ranked = sorted(zip(theory.significance, theory.members, strict=True), key=lambda pair: -pair[0])
         minor = [member for _, member in ranked if member.conjunction and not member.origin][self._width :]
+        scored = self._language.scored
+        present = {unsigned(member.conjunction) for member in theory.members if member.conjunction}
         for member in theory.members:
             if member.conjunction is None:
                 continue
-            for edited in edits(member.conjunction, self._language.scored):
+            near, pattern = list(edits(member.conjunction, scored)), unsigned(member.conjunction)
+            # With its own parts in the model too, another choice of signs may do the work of them all.
+            if any(unsigned(one) in present for one in near if len(one) < len(pattern)):
+                variants = self._language.variants(pattern)
+                near += [normal(tuple(map(Literal.signed, pattern, signs)), scored) for signs in variants]
+            for edited in near:
                 is_new = len(edited) > 1 and edited not in self._barred
                 if is_new and self._is_in_turn(edited) and self._screen.admits(unsigned(edited)):
                     yield Candidate(edited, 0.0, 0.0)

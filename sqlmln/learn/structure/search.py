@@ -90,7 +90,7 @@ class Search:
             else None
         )
         self.selection = Selection(
-            language, Prices(self.penalty, self.entropy, settings.penalty is None), validation
+            language, Prices(self.profile, self.penalty, self.entropy, settings.penalty is None), validation
         )
         self.steps: list[Step] = []
         self.stopped: str | None = None

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from sqlmln.learn.structure.conjunction import Conjunction, edits, scored_literals
+from sqlmln.learn.structure.conjunction import Conjunction, edits, scored_literals, unsigned
 from sqlmln.learn.structure.language import Language
 from sqlmln.learn.structure.prices import Prices
 from sqlmln.learn.structure.screen import Candidate
@@ -50,13 +50,14 @@ class Selection:
     ) -> Iterator[Theory]:
         """Better and better theories. Gains seldom rise, so a finalist is fitted again only when it leads."""
         merit, rules = self.prices.merit, [self.rule(one.conjunction) for one in finalists]
+        version, promises = 0, judge.promises(theory, rules)
+        # The first guesses are generous, so that nothing is taken while a better choice is untried.
         queue = [
-            (-merit(one.conjunction, 1.5 * one.gain, len(one.conjunction)), place, -1)
-            for place, one in enumerate(finalists)
+            (-merit(one.conjunction, 1.5 * max(one.gain, promise), 1), place, -1)
+            for place, (one, promise) in enumerate(zip(finalists, promises.tolist(), strict=True))
         ]
         heapq.heapify(queue)
         moves: dict[int, Move | None] = {}
-        version, promises = 0, judge.promises(theory, rules)
         while queue and not stop():
             _, place, fitted_at = heapq.heappop(queue)
             conjunction = finalists[place].conjunction
@@ -83,13 +84,18 @@ class Selection:
             if old.conjunction and (old.conjunction in near or conjunction in edits(old.conjunction, scored)):
                 edited = replace(new, cost=old.cost + 1, origin=old.origin) if old.origin else new
                 credit = 0 if old.origin else prices.clumsiness(old.conjunction, weights[0])
+                credit -= max(0, prices.naming(conjunction) - prices.naming(old.conjunction))
                 options.append((theory.without(old), edited, old.cost, credit))
-        learned = [
-            old for old in theory.members if not old.origin and any(old not in one[0] for one in options)
+        # Several clauses over the same atoms often add up to one.
+        patterns = {unsigned(one) for one in (conjunction, *near)}
+        kin = [
+            old
+            for old in theory.members
+            if old.conjunction and not old.origin and unsigned(old.conjunction) in patterns
         ]
-        if len(learned) > 1:
-            others = [old for old in theory.members if old not in learned]
-            options.append((others, new, sum(old.cost for old in learned), 0.0))
+        if len(kin) > 1:
+            others = [old for old in theory.members if old not in kin]
+            options.append((others, new, sum(old.cost for old in kin), 0.0))
         moves = []
         for others, member, refund, credit in options:
             literals = member.cost - refund

@@ -18,7 +18,7 @@ class Settings:
     max_variables: int = 5
     beam_width: int = 5
     penalty: float | None = None
-    """For each literal. None is what it takes to name one among those that the data offers."""
+    """For each literal. None is what it takes to name its predicate."""
     prior_sd: float = defaults.PRIOR_SD
     sample: float | None = None
     seed: int = 0

@@ -71,7 +71,7 @@ def test_a_recursive_rule_that_is_useless_with_the_query_hidden_is_set_aside(tmp
     with sqlmln.connect(sorted(tmp_path.iterdir()), model=model) as database:
         fit = learn_structure(database, query="Same", max_literals=3)
         rules, predicates = learned(fit, database), database.predicates
-    assert clauses(["Tag(a, t) ^ Tag(b, t) => Same(a, b)"], predicates) <= rules
+    assert clauses(["Tag(a, t) ^ Tag(b, t) => Same(a, b)"], predicates) <= rules, fit
     assert not clauses(["Same(a, b) => Same(b, a)"], predicates) & rules
     assert any("query is hidden" in one.reason for one in fit.skipped)
 
