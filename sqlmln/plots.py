@@ -48,7 +48,7 @@ def prediction_curves(curves: Mapping[str, Curves]) -> "Figure":
 
 def search_progress(objectives: Series) -> "Figure":
     figure, axes = _figure(9, 3.2)
-    _lines(axes, objectives, "The search's progress", "candidates scored", "objective", marker="o")
+    _lines(axes, objectives, "The search's progress", "step", "score", marker="o")
     return figure
 
 

@@ -82,7 +82,7 @@ def _created(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def _take_in(path: Path) -> None:
-    """Move the waiting runs into the log. A run is deleted only once the log has it, and is never added twice."""
+    """Move the waiting runs into the log. One is deleted only once the log has it, and never added twice."""
     for run in _waiting(path):
         with contextlib.suppress(FileExistsError, FileNotFoundError):
             os.link(run, path)  # The first run becomes the log, unless another got there first.

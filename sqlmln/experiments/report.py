@@ -23,6 +23,10 @@ _METRICS = {
     "roc_auc": "ROC AUC",
     "conditional_log_likelihood": "log-likelihood an atom",
 }
+_HEAD = """<!doctype html><html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+"""
 
 Row = dict[str, Any]
 
@@ -40,9 +44,7 @@ def render(log: duckdb.DuckDBPyConnection, chosen: Sequence[str] = ()) -> str:
     style = files(__package__).joinpath("report.css").read_text(encoding="utf-8")
     sections = [_section(number, run, len(runs) == 1) for number, run in enumerate(runs, 1)]
     return (
-        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
-        f"<title>{escape(title)}</title><style>{style}</style><main><h1>{escape(title)}</h1>"
+        f"{_HEAD}<title>{escape(title)}</title><style>{style}</style><main><h1>{escape(title)}</h1>"
         f'<div class="wide">{_overview(runs).html()}</div>{_charts(runs)}{"".join(sections)}</main></html>\n'
     )
 
@@ -92,7 +94,7 @@ def _charts(runs: list[Row]) -> str:
     figures = []
     if scored := {run["title"]: curves(run["curves"]) for run in runs if run["curves"]}:
         figures.append(plots.prediction_curves(scored))
-    if searches := {run["title"]: line(run["steps"], "candidates", "score") for run in runs if run["steps"]}:
+    if searches := {run["title"]: line(run["steps"], "position", "score") for run in runs if run["steps"]}:
         figures.append(plots.search_progress(searches))
     return "".join(f"<figure>{_svg(figure)}</figure>" for figure in figures)
 
@@ -148,7 +150,8 @@ def _formulas(formulas: list[Row]) -> str:
     cut = f" These are the {len(shown)} largest of {len(formulas):,}." * (len(shown) < len(formulas))
     return (
         f'<table class="rules"><thead><tr><th>rule</th><th></th>{header}</tr></thead><tbody>{"".join(lines)}'
-        f'</tbody></table><p class="quiet">A bar spans two standard errors each way. Open a rule for its SQL.{cut}</p>'
+        '</tbody></table><p class="quiet">A bar spans two standard errors each way. '
+        f"Open a rule for its SQL.{cut}</p>"
     )
 
 
