@@ -9,9 +9,10 @@ from importlib.util import find_spec
 
 import pytest
 
-# Compiling takes far longer than the tests' tables do.
+# Compiling takes far longer than the tests' tables do, and whole pages far more memory.
 _FOR_TINY_TABLES = {
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+    "spark.buffer.pageSize": "1m",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.codegen.factoryMode": "NO_CODEGEN",
 }

@@ -36,9 +36,13 @@ class Keys:
         """An Arrow column of the source's own type or, if a constant of the model doesn't fit that, text."""
         import pyarrow
 
-        if not self._texts:
-            known, codes = self.texts(type_name, codes), np.arange(len(codes))
-        texts = pyarrow.array(self._texts[type_name] if self._texts else known, pyarrow.string())
+        if self._texts:
+            texts = pyarrow.array(self._texts[type_name], pyarrow.string())
+        else:
+            texts, codes = (
+                pyarrow.array(self.texts(type_name, codes), pyarrow.string()),
+                np.arange(len(codes)),
+            )
         kind = exp.DataType.build(self._column_types[type_name], dialect="duckdb")
         with closing(Workspace()) as space:
             space.connection.register("keys", pyarrow.table({"text": texts}))

@@ -91,13 +91,11 @@ def column_count(leaves: Sequence[Leaf], ranges: Ranges) -> int:
     return sum(math.prod(size) for size in sizes if size)
 
 
-def count_cells(counter: Counter, axes: Sequence[Lookup], leaves: Sequence[Leaf], ranges: Ranges) -> Cells:
-    """The classes of the atoms in the product of `axes`. Where there are several, each has one variable."""
-    return count_all_cells(counter, [(axes, leaves, ranges)])[0]
+def count_cells(counter: Counter, requests: Sequence[Request]) -> list[Cells]:
+    """For each product of axes, the classes of its atoms. All come from one batch of plans.
 
-
-def count_all_cells(counter: Counter, requests: Sequence[Request]) -> list[Cells]:
-    """The same for several products, from one batch of plans."""
+    Where there are several axes, each has one variable.
+    """
     planned = [_queries(counter, axes, leaves, ranges) for axes, leaves, ranges in requests]
     results = iter(counter.engine.run([query.plan for queries in planned for query in queries]))
     return [

@@ -13,7 +13,7 @@ from sqlmln.sql.algebra import ZERO, Expression, Leaf, Lookup, assign, multiply
 from sqlmln.sql.planner import atom_variables
 from sqlmln.statistics.arrays import Array, Indices
 from sqlmln.statistics.atoms import Atoms
-from sqlmln.statistics.cells import MOST_COLUMNS, column_count, count_all_cells
+from sqlmln.statistics.cells import MOST_COLUMNS, column_count, count_cells
 from sqlmln.statistics.counter import Counter
 from sqlmln.statistics.counts import Constants, template_ranges
 from sqlmln.statistics.field import Evaluator, Ranges, Rows, check_entries, simple_leaves
@@ -129,7 +129,7 @@ def count_flips(
         requests.append((stratum.axes, leaves, ranges | value_ranges(counter, stratum)))
     # An engine far away is slow to start a statement, so all that it merges goes in one batch.
     in_sql = [n for n, (_, stratum, _) in enumerate(planned) if _in_sql(counter, stratum, *requests[n][1:])]
-    cells = dict(zip(in_sql, count_all_cells(counter, [requests[n] for n in in_sql]), strict=True))
+    cells = dict(zip(in_sql, count_cells(counter, [requests[n] for n in in_sql]), strict=True))
     tables = []
     for number, (place, stratum, all_changes) in enumerate(planned):
         changes = [change for change in all_changes if change.expression != ZERO]

@@ -59,6 +59,27 @@ def test_ctrl_c_cancels_the_job(spark, through):
     wait_until_freed(spark)
 
 
+def test_a_batch_that_runs_out_of_memory_is_run_again_without_broadcasts(spark, monkeypatch):
+    from sqlmln.sources.remote.spark import SparkSession
+
+    spark.load(friends={"a": [1, 2], "b": [2, 3]})
+    database, rows, setting = (
+        spark.connect(model=GRAPH),
+        SparkSession._rows,
+        "spark.sql.autoBroadcastJoinThreshold",
+    )
+    database.bind(database.resolve())
+
+    def short_of_memory(session, sql):
+        if spark.data.conf.get(setting) != "-1":
+            raise sqlmln.InputError("Job aborted") from RuntimeError("SparkOutOfMemoryError")
+        return rows(session, sql)
+
+    monkeypatch.setattr(SparkSession, "_rows", short_of_memory)
+    assert database.count("friends(x, y) ^ friends(y, z)") == 1
+    assert spark.data.conf.get(setting) != "-1"
+
+
 def test_a_schema_is_drafted(spark):
     columns = {"customer_id": list(range(40)), "churned": [True, False, False, False] * 10}
     spark.load(customer=columns)

@@ -25,6 +25,12 @@ from sqlmln.sql.plan import Plan
 _ALWAYS = {"spark.sql.constraintPropagation.enabled": "false"}
 # Outside ANSI mode, a number that overflows becomes NULL and no error is raised.
 _FOR_PLANS = _ALWAYS | {"spark.sql.ansi.enabled": "true"}
+# Each broadcast table takes a whole page of memory, however small it is, and a batch may have hundreds.
+_FRUGAL = _FOR_PLANS | {
+    "spark.sql.autoBroadcastJoinThreshold": "-1",
+    "spark.sql.adaptive.enabled": "false",
+}
+_OUT_OF_MEMORY = ("OutOfMemoryError", "Not enough memory")
 _one_at_a_time = threading.RLock()
 _OVERFLOWS = (
     "ARITHMETIC_OVERFLOW",
@@ -55,8 +61,15 @@ class SparkSession(Session):
             return super().fetch(select, parameters)
 
     def run(self, plans: Sequence[Plan]) -> list[Columns]:
-        with self._settings(_FOR_PLANS):
-            return super().run(plans)
+        run = super().run
+        try:
+            with self._settings(_FOR_PLANS):
+                return run(plans)
+        except InputError as error:
+            if not any(word in str(error.__cause__) for word in _OUT_OF_MEMORY):
+                raise
+        with self._settings(_FRUGAL):
+            return [run([plan])[0] for plan in plans]
 
     def create_table(self, plan: Plan, name: str, replace: bool = False) -> int:
         with self._settings(_FOR_PLANS):
@@ -100,7 +113,7 @@ class SparkSession(Session):
                 self.source.call(lambda: [conf.set(name, settings[name]) for name in before])
                 yield
             except InputError as error:
-                if settings is _FOR_PLANS and any(word in str(error.__cause__) for word in _OVERFLOWS):
+                if settings is not _ALWAYS and any(word in str(error.__cause__) for word in _OVERFLOWS):
                     raise IntegerOverflowError(TOO_MANY_GROUNDINGS) from None
                 raise
             finally:
