@@ -1,4 +1,4 @@
-"""Run every benchmark: `python -m benchmarks DATA`. Each module also runs by itself, with a choice of jobs."""
+"""Run every benchmark: `python -m benchmarks DATA`. Each module also runs alone, with a choice of jobs."""
 
 import pkgutil
 import subprocess

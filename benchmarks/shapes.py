@@ -26,14 +26,12 @@ def _time(name: str, shape: Shape, size: int, scratch: Path, query: str, *comman
             for table, select in tables.items():
                 connection.execute(f"CREATE TABLE {table} AS {select}")
         (scratch / "model.mln").write_text(model)
-        (scratch / "views.sql").write_text("".join(f"CREATE VIEW {t} AS SELECT * FROM {t};" for t in tables))
-        data = [path, "--schema", scratch / "views.sql"]
         timings["learn-weights"].append(
-            time_command("learn-weights", "-m", scratch / "model.mln", *data, "-o", learned)
+            time_command("learn-weights", "-m", scratch / "model.mln", path, "-o", learned)
         )
         for command in commands:
             asked = [] if command == "count" else ["--query", query]
-            timings[command].append(time_command(command, "-m", learned, *data, *asked))
+            timings[command].append(time_command(command, "-m", learned, path, *asked))
     for command, pair in timings.items():
         report(f"{name}: `{command}`", *pair)
 

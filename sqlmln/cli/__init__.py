@@ -3,6 +3,7 @@
 import importlib
 import io
 import pkgutil
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -28,6 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"sqlmln: {message}\n"
+    if arguments is None:
+        # An exit, unlike the default, removes temporary files and tables.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(arguments, prog_name="sqlmln")
     except InputError as error:

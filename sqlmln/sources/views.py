@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from sqlglot import exp
@@ -52,7 +52,9 @@ class Views:
 
     def declarations(self) -> dict[str, Predicate]:
         views = [view for view in self._views if view.kind == "predicate"]
-        return {view.name: Predicate(view.name, self.map(view).types) for view in views}
+        # Outside a snapshot, a file would be opened anew for each view.
+        with nullcontext() if self._mapped.keys() >= set(views) else self.source.snapshot():
+            return {view.name: Predicate(view.name, self.map(view).types) for view in views}
 
     def find(self, name: str) -> View:
         """The view that a user means. A helper's prefix may be left out."""

@@ -167,7 +167,9 @@ def key_kind(reference: Reference) -> Kind:
 
 
 def _row_number(sheet: Sheet) -> str:
-    if sheet.writer.dialect != "postgres" and not (sheet.table.is_view and sheet.writer.dialect == "sqlite"):
+    if sheet.writer.dialect not in ("postgres", "spark") and not (
+        sheet.table.is_view and sheet.writer.dialect == "sqlite"
+    ):
         return "ROW_NUMBER() OVER ()" if sheet.writer.dialect == "duckdb" else "_rowid_"
     # Here rows have no order of their own, and every view must number them alike.
     return f"ROW_NUMBER() OVER (ORDER BY {', '.join(f.sql for f in sheet.fields if f.kind != 'other') or 1})"
