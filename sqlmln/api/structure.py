@@ -48,7 +48,7 @@ def learn_structure(
 
     The search starts from `model`, or else the database's own, whose clauses it may revise. No new clause
     uses a predicate in `exclude`, and the formulas in `keep` are in the result as they are. Each new literal
-    must gain `penalty`; by default that is the log of how many predicates there are to choose from. Candidates
+    must gain `penalty`; by default that is the log of how many predicates there are to choose. Candidates
     are screened on a `sample` of the atoms, whose size is chosen unless it is given, and the best are then
     counted exactly. At the `time_limit`, or on Ctrl-C, the search ends with the best model so far.
     """

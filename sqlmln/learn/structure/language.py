@@ -33,7 +33,7 @@ class Language:
 
     @property
     def literal_cost(self) -> float:
-        """The nats that it takes to name a literal's predicate. Even a few offer many choices of arguments."""
+        """The nats that it takes to name a literal's predicate. Even a few offer many arguments."""
         return math.log(max(len(self.usable), 10))
 
     @cached_property
