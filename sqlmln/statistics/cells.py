@@ -127,7 +127,8 @@ def _queries(
         (single, (), [single]) for single in singles
     ]
     for touched in _subsets(partial):
-        if touched:
+        # Tables that share no axis are counted apart and multiplied, since their join is a cross product.
+        if _is_connected(touched):
             covered = frozenset().union(*touched)
             queries.append((covered, touched, [*(singles[axis] for axis in sorted(covered)), *touched]))
     if len(axes) > 1 and everything in scopes:
@@ -153,11 +154,12 @@ def _combine(
         world, (*columns, counts) = counter.split_world(result)
         results.append(Cells(world, counts.astype(exact), dict(zip(query.values, columns, strict=True))))
 
-    parts = [reduce(Cells.times, results[: len(axes)])]
-    for query, counted in list(zip(queries, results, strict=True))[len(axes) :]:
-        others = [results[axis] for axis in range(len(axes)) if axis not in query.covered]
-        whole = reduce(Cells.times, others, counted)
-        for dropped in _subsets(query.required):
+    parts = []
+    for chosen in _disjoint(range(len(axes), len(queries)), queries):
+        covered = frozenset[int]().union(*(queries[number].covered for number in chosen))
+        numbers = [*chosen, *(axis for axis in range(len(axes)) if axis not in covered)]
+        whole = reduce(Cells.times, (results[number] for number in numbers))
+        for dropped in _subsets([values for number in chosen for values in queries[number].required]):
             parts.append(
                 whole.without([value for values in dropped for value in values], (-1) ** len(dropped))
             )
@@ -177,6 +179,23 @@ def _instances(leaf: Leaf, ranges: Ranges) -> Iterator[Expression]:
 
 def _subsets(scopes: Sequence[Item]) -> Iterator[tuple[Item, ...]]:
     return (subset for size in range(len(scopes) + 1) for subset in itertools.combinations(scopes, size))
+
+
+def _is_connected(scopes: Sequence[Scope]) -> bool:
+    reached = frozenset(scopes[0] if scopes else ())
+    for _ in scopes:
+        reached = reached.union(*(scope for scope in scopes if scope & reached))
+    return bool(scopes) and all(scope <= reached for scope in scopes)
+
+
+def _disjoint(numbers: Sequence[int], queries: Sequence[_Query]) -> Iterator[list[int]]:
+    """Every choice among the numbered queries in which no two cover the same axis."""
+    yield []
+    for place, number in enumerate(numbers):
+        later = [
+            other for other in numbers[place + 1 :] if not queries[other].covered & queries[number].covered
+        ]
+        yield from ([number, *rest] for rest in _disjoint(later, queries))
 
 
 def _is_domain(counter: Counter, axis: Lookup) -> bool:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 from sqlmln.logic.formula import free_variables
+from sqlmln.logic.parse import parse_model
 from sqlmln.logic.templates import expand_templates
 from sqlmln.optimise import Choices
 from sqlmln.statistics.counts import count_rules, violations
@@ -56,6 +57,17 @@ def test_counts_equal_brute_force(backend, problem):
 @given(problems(most_rules=2, hard=True))
 def test_pseudo_likelihood_equals_flipping_every_atom(backend, problem):
     check_pseudo_likelihood(backend, *problem)
+
+
+def test_tables_over_separate_and_overlapping_arguments(backend):
+    model = parse_model("""Sale(person, person, day, day)\nFriends(person, person)\nSeen(person, day)
+        0.7 Sale(x, y, i, j) => Friends(x, y)
+        -0.3 Sale(x, y, i, j) ^ Seen(y, i) => i = j
+        0.2 Sale(x, y, i, j) ^ Seen(x, j)""")
+    world = oracle.World({"person": ["A", "B"], "day": ["1", "2"]}, {}, model.predicates)
+    rng = np.random.default_rng(0)
+    stated = {atom: True for name in model.predicates for atom in world.atoms(name) if rng.random() < 0.5}
+    check_pseudo_likelihood(backend, model, [world.setting(stated)])
 
 
 @settings(max_examples=settings().max_examples // 2)
