@@ -44,6 +44,5 @@ def held_out_precision(method, seed):
 
 if __name__ == "__main__":
     for method in "pseudo-likelihood", "conditional", "perceptron":
-        print(
-            f"{method}: average precision {np.mean([held_out_precision(method, seed) for seed in range(5)]):.3f}"
-        )
+        precision = np.mean([held_out_precision(method, seed) for seed in range(5)])
+        print(f"{method}: average precision {precision:.3f}")

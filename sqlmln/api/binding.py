@@ -61,9 +61,10 @@ class Binding:
                     self.store.decode(one.type, key)[0] for one, key in zip(variables, keys, strict=True)
                 )
                 values = {one: Constant(text, one.type) for one, text in zip(variables, texts, strict=True)}
+                example = format_formula(substitute(rule.formula, values))
                 raise InputError(
                     f"The data breaks this hard formula {'once' if count == 1 else f'{count:,} times'}. In "
-                    f"{self.counter.evidence.worlds[worlds[0]]}, {format_formula(substitute(rule.formula, values))} is "
-                    "false. Correct the data, or remove the full stop to make the formula soft.",
+                    f"{self.counter.evidence.worlds[worlds[0]]}, {example} is false. "
+                    "Correct the data, or remove the full stop to make the formula soft.",
                     rule.place,
                 )

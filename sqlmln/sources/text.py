@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from sqlmln.errors import InputError, Place, suggest
+from sqlmln.errors import InputError, LimitError, Place, suggest
 from sqlmln.files import PathLike, read_text
 from sqlmln.logic.model import Predicate
 from sqlmln.sources import trees
@@ -139,7 +139,7 @@ def _check_line_lengths(text: str, file: EvidenceFile) -> None:
     for start in range(0, len(text) - _LONGEST_LINE, _LONGEST_LINE):
         if text.find("\n", start, start + _LONGEST_LINE) < 0:
             place = Place(file.name, text.count("\n", 0, start) + 1)
-            raise InputError("this line has over a million characters. Write one fact a line.", place)
+            raise LimitError("this line has over a million characters. Write one fact a line.", place)
 
 
 def _check(
