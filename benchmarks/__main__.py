@@ -7,7 +7,7 @@ from pathlib import Path
 
 failed = []
 for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-    if module.name not in ("__main__", "harness"):
+    if module.name not in ("__main__", "harness", "measure"):
         print(f"\n## {module.name}\n", flush=True)
         if subprocess.run([sys.executable, "-m", f"benchmarks.{module.name}", *sys.argv[1:]]).returncode:
             failed.append(module.name)

@@ -40,21 +40,14 @@ def time_command(*arguments: object, runs: int = 1) -> Timing:
     # An installed package has its bytecode, so a checkout is allowed to keep it too.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
-    def run() -> tuple[str, float]:
-        with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
-            process = subprocess.Popen(
-                [sys.executable, "-m", "sqlmln", *words], stdout=output, env=environment
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            if process.returncode:
-                raise subprocess.CalledProcessError(process.returncode, words)
-            output.seek(0)
-            return output.read(), usage.ru_maxrss / 1024
-
-    timing = time_call(run, runs)
-    text, megabytes = timing.result
-    return Timing(timing.seconds, json.loads(text) if "--json" in words else text, megabytes)
+    command = [sys.executable, Path(__file__).with_name("measure.py"), sys.executable, "-m", "sqlmln", *words]
+    seconds = []
+    for _ in range(runs):
+        output = subprocess.check_output(command, env=environment, encoding="utf-8")
+        text, _, last_line = output.rstrip().rpartition("\n")
+        elapsed, megabytes = map(float, last_line.split())
+        seconds.append(elapsed)
+    return Timing(statistics.median(seconds), json.loads(text) if "--json" in words else text, megabytes)
 
 
 def report(job: str, *figures: object) -> None:

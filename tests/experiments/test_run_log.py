@@ -74,6 +74,8 @@ def test_the_fingerprint_follows_the_facts_not_the_source(log, tmp_path):
 
 def test_every_command_can_be_logged(command, log, tmp_path):
     (tmp_path / "table.csv").write_text("a,b\n" + "x,p\ny,q\nx,q\n" * 5)
+    (tmp_path / "tokens.csv").write_text("line,place,word,tag\n1,1,x,p\n1,2,y,q\n2,1,y,q\n")
+    roles = "--sequence", "line", "--position", "place", "--label", "tag"
     jobs = [
         ["count", *SMOKERS],
         ["score", *SMOKERS],
@@ -83,6 +85,8 @@ def test_every_command_can_be_logged(command, log, tmp_path):
         ["evaluate", *SMOKERS, "--query", "Cancer"],
         ["cross-validate", *SMOKERS, "--query", "Cancer", "--folds", 2],
         ["bayesnet", "learn", tmp_path / "table.csv"],
+        ["markovnet", "learn", tmp_path / "table.csv", "-o", tmp_path / "net.json"],
+        ["chain", "learn", tmp_path / "tokens.csv", *roles, "-o", tmp_path / "chain.json"],
     ]
     for job in jobs:
         assert command(*job, "--log", log.path, "--json").json

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sqlmln.cli.commands import bayesnet, chain, markovnet
 from sqlmln.errors import InputError
 from sqlmln.tabular.bayesnet import BayesNet, learn_bayesnet
 from sqlmln.tabular.chain import Chain, learn_chain
@@ -40,12 +39,6 @@ def test_weights_are_plotted_with_their_features():
         figure.savefig(BytesIO())
         assert re.fullmatch(label, figure.axes[0].get_yticklabels()[0].get_text())
         assert figure.axes[0].lines[0].get_xdata()[0] in model.weights
-
-
-def test_commands_return_what_they_print(tmp_path, capsys):
-    TOKENS.to_csv(path := tmp_path / "rows.csv", index=False)
-    for command, roles in (bayesnet, {}), (markovnet, {}), (chain, ROLES):
-        assert f"{command.learn(str(path), **roles)}\n" == capsys.readouterr().out
 
 
 @pytest.mark.parametrize("ours", [True, False])
