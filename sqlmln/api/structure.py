@@ -11,6 +11,7 @@ from sqlmln.api.mln import MLN, ModelLike, as_mln
 from sqlmln.api.structure_fit import Leak, LearnedFormula, Skipped, StructureFit
 from sqlmln.api.weights import learn_weights
 from sqlmln.errors import InputError
+from sqlmln.garbage import rare_collections
 from sqlmln.learn.structure.conjunction import EACH
 from sqlmln.learn.structure.findings import Finding, findings, supports
 from sqlmln.learn.structure.search import Search
@@ -26,6 +27,7 @@ from sqlmln.statistics.scored import scored_variables
 _LEAK_SHARE = 0.8
 
 
+@rare_collections()
 def learn_structure(
     database: Database,
     *,

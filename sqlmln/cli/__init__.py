@@ -12,8 +12,10 @@ import typer
 
 from sqlmln.cli import commands
 from sqlmln.errors import InputError
+from sqlmln.garbage import rare_collections
 
 
+@rare_collections()
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command and exit. A user's mistake exits with status 2 and one message."""
     app = typer.Typer(

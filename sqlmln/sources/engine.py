@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any, Protocol
 
 import duckdb
@@ -18,7 +20,10 @@ Columns = list[NDArray[Any]]
 
 TOO_MANY_GROUNDINGS = "One atom, or one quantifier, bears on over 10^38 groundings. Use fewer variables."
 _WORTH_KEEPING = 50_000
-"""A shared step that reads fewer rows than this is computed again sooner than it is stored."""
+"""A shared step that reads fewer rows than this is computed again sooner than it is stored..."""
+_USES_WORTH_KEEPING = 30
+"""...unless it is used this often."""
+_MOST_CURSORS, _FEWEST_SIDE_BY_SIDE = 4, 4
 
 
 class Engine(Protocol):
@@ -41,18 +46,22 @@ class DuckDBEngine:
         self._generator = Dialect.get_or_raise("duckdb").generator()
         self._definitions: dict[Table, str] = {}
         self._kept: set[Table] = set()
+        self._uses: Counter[Table] = Counter()
 
     @interruptible()
     def run(self, plans: Sequence[Plan]) -> list[Columns]:
         try:
             uses = Counter(step for plan in plans for step in plan.steps(self._kept))
+            self._uses.update(uses)
             for step, count in uses.items():
-                if count > 1 and worth_keeping(step):
-                    self.connection.execute(
-                        f"CREATE TEMP TABLE {self._name(step)} AS {self._text(step.plan)}"
-                    )
+                if count > 1 and (worth_keeping(step) or self._uses[step] >= _USES_WORTH_KEEPING):
+                    self.connection.execute(f"CREATE TABLE {self._name(step)} AS {self._text(step.plan)}")
                     self._kept.add(step)
-            return [self._fetch(plan) for plan in plans]
+            small = [
+                plan for plan in plans if not any(map(_is_large, (*plan.inputs, *plan.steps(self._kept))))
+            ]
+            done = self._side_by_side(small) if len(small) >= _FEWEST_SIDE_BY_SIDE else {}
+            return [done.get(plan) or _fetch(self.connection, self._text(plan), plan.wide) for plan in plans]
         except duckdb.OutOfRangeException:
             raise IntegerOverflowError(TOO_MANY_GROUNDINGS) from None
         except duckdb.OutOfMemoryException:
@@ -65,12 +74,30 @@ class DuckDBEngine:
         while self._kept:
             self.connection.execute(f"DROP TABLE {self._name(self._kept.pop())}")
 
-    def _fetch(self, plan: Plan) -> Columns:
-        result = self.connection.execute(self._text(plan))
-        if not plan.wide:
-            return list(result.fetchnumpy().values())
-        # NumPy would get these as floats.
-        return list(np.array(result.fetchall(), dtype=object).reshape(-1, len(result.description)).T)
+    def _side_by_side(self, plans: Sequence[Plan]) -> dict[Plan, Columns]:
+        """A small query is mostly planning, which DuckDB does on one core."""
+        ((threads,),) = self.connection.execute("SELECT current_setting('threads')").fetchall()
+        cursors = [self.connection.cursor() for _ in range(min(threads, _MOST_CURSORS))]
+        idle: SimpleQueue[duckdb.DuckDBPyConnection] = SimpleQueue()
+        for cursor in cursors:
+            idle.put(cursor.execute("SET enable_progress_bar = false"))
+
+        def fetch(text: str, wide: bool) -> Columns:
+            cursor = idle.get()
+            try:
+                return _fetch(cursor, text, wide)
+            finally:
+                idle.put(cursor)
+
+        pool = ThreadPoolExecutor(len(cursors))
+        try:
+            futures = {plan: pool.submit(fetch, self._text(plan), plan.wide) for plan in plans}
+            return {plan: future.result() for plan, future in futures.items()}
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for cursor in cursors:
+                cursor.interrupt()
+            pool.shutdown()
 
     def _text(self, plan: Plan) -> str:
         """What `plan.sql()` says, less the steps that are kept. Each step is printed only once."""
@@ -91,5 +118,17 @@ class DuckDBEngine:
 
 
 def worth_keeping(step: Table) -> bool:
-    rows_read = max([step.expected_rows, *(table.expected_rows for table in step.plan.inputs)])
-    return step.sampled or rows_read > _WORTH_KEEPING
+    return step.sampled or _is_large(step)
+
+
+def _is_large(table: Table) -> bool:
+    read = () if table.stored else table.plan.inputs
+    return any(one.expected_rows > _WORTH_KEEPING for one in (table, *read))
+
+
+def _fetch(connection: duckdb.DuckDBPyConnection, text: str, wide: bool) -> Columns:
+    result = connection.execute(text)
+    if not wide:
+        return list(result.fetchnumpy().values())
+    # NumPy would get these as floats.
+    return list(np.array(result.fetchall(), dtype=object).reshape(-1, len(result.description)).T)

@@ -26,10 +26,10 @@ def with_rows(
     parts = (
         trees.select(list(columns), source) for source in (relation.source, exp.table_(name, quoted=True))
     )
-    engine.connection.register(name, rows)
+    engine.connection.from_arrow(rows).create(f'"{name}"')
     try:
         yield Relation(
             relation.name, exp.union(*parts, distinct=False), relation.columns, relation.rows + len(rows)
         )
     finally:
-        engine.connection.unregister(name)
+        engine.connection.execute(f'DROP TABLE "{name}"')

@@ -27,7 +27,8 @@ class Finding:
 
 def findings(search: Search, theory: Theory, start: Sequence[Rule], is_query: bool) -> list[Finding]:
     """The rules as they are written: the starting model's in its order, and then the new ones."""
-    judge = search.judge(theory.rules)
+    judge = search.judge(theory.rules, is_final=True)
+    theory = judge.fit(theory.members, theory)
     units = [one for one in theory.members if one.origin and (one.rule.hard or unit_predicate(one.rule))]
     base = judge.fit(units, theory) if units else None
     found = []

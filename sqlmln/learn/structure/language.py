@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations, product
 
 from sqlmln.learn.structure.conjunction import (
@@ -93,15 +93,29 @@ class Language:
 
     def variants(self, pattern: Conjunction) -> list[tuple[bool, ...]]:
         """The signs that make distinct clauses of a pattern, those with the fewest negations first."""
-        lone = len(scored_literals(pattern, self.scored)) == 1
-        options = [[True] if lone and one.predicate in self.scored else [True, False] for one in pattern]
-        found: dict[Conjunction, tuple[bool, ...]] = {}
-        has_twins = len({one.predicate for one in pattern}) < len(pattern)
-        for signs in sorted(product(*options), key=lambda signs: signs.count(False)):
-            signed = tuple(map(Literal.signed, pattern, signs))
-            if signs.count(False) <= _MOST_NEGATED and heads(signed, self.scored):
-                found.setdefault(canonical(signed) if has_twins else signed, signs)
-        return list(found.values())
+        types, choices = self.profile.term_types(pattern), _signs(pattern, frozenset(self.scored))
+        if not any(types[one] in self.profile.categories for one in variables_in(pattern)):
+            return choices
+        return [signs for signs in choices if self.is_local(tuple(map(Literal.signed, pattern, signs)))]
+
+    def is_local(self, conjunction: Conjunction) -> bool:
+        """Whether true atoms lead from a scored atom to every variable without passing through a category.
+
+        All who share a category are no neighbourhood: their number measures the size of the data.
+        """
+        types = self.profile.term_types(conjunction)
+        things = {one for one in variables_in(conjunction) if types[one] not in self.profile.categories}
+        links = [
+            things.intersection(one.terms) for one in conjunction if one.positive and not one.is_equality
+        ]
+        for head in scored_literals(conjunction, self.scored):
+            # An atom of categories alone has no other neighbours.
+            reached = things.intersection(head.terms) or things
+            for _ in links:
+                reached = reached.union(*(link for link in links if link & reached))
+            if reached == things:
+                return True
+        return False
 
     def open_values(self, pattern: Conjunction) -> Sequence[Term]:
         """The variables for a block's value, if nothing else mentions them. Constants take their place."""
@@ -147,3 +161,16 @@ class Language:
             self.profile.sizes[name] for n, name in enumerate(self.profile.types(literal)) if n not in new
         ]
         return shape.facts >= math.prod(sizes) * self.profile.worlds - 0.5
+
+
+@lru_cache(maxsize=50_000)
+def _signs(pattern: Conjunction, scored: frozenset[str]) -> list[tuple[bool, ...]]:
+    lone = len(scored_literals(pattern, scored)) == 1
+    options = [[True] if lone and one.predicate in scored else [True, False] for one in pattern]
+    found: dict[Conjunction, tuple[bool, ...]] = {}
+    has_twins = len({one.predicate for one in pattern}) < len(pattern)
+    for signs in sorted(product(*options), key=lambda signs: signs.count(False)):
+        signed = tuple(map(Literal.signed, pattern, signs))
+        if signs.count(False) <= _MOST_NEGATED and heads(signed, scored):
+            found.setdefault(canonical(signed) if has_twins else signed, signs)
+    return list(found.values())

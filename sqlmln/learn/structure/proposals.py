@@ -98,7 +98,7 @@ class Proposals:
                 variants = self._language.variants(pattern)
                 near += [normal(tuple(map(Literal.signed, pattern, signs)), scored) for signs in variants]
             for edited in near:
-                is_new = len(edited) > 1 and edited not in self._barred
+                is_new = len(edited) > 1 and edited not in self._barred and self._language.is_local(edited)
                 if is_new and self._is_in_turn(edited) and self._screen.admits(unsigned(edited)):
                     yield Candidate(edited, 0.0, 0.0)
             if member not in minor:
@@ -120,8 +120,9 @@ class Proposals:
         return self._recursive or not self._selection.is_recursive(conjunction)
 
     def _merit(self, candidate: Candidate, benefit: float = 1) -> float:
-        conjunction, gain = candidate.conjunction, benefit * _UNDERESTIMATE * candidate.gain
-        return self._selection.prices.merit(conjunction, gain, len(conjunction), candidate.weight)
+        prices, conjunction = self._selection.prices, candidate.conjunction
+        merit = benefit * _UNDERESTIMATE * candidate.gain - prices.of(conjunction, candidate.weight)
+        return merit * prices.precedence(conjunction)
 
     def _best(self, candidates: Sequence[Candidate], most: int, benefit: float = 1) -> list[Candidate]:
         """Those of most merit, with gains times the `benefit` of the doubt. Equal gains mean equal counts."""

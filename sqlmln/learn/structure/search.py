@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Protocol
 
 import numpy as np
@@ -83,7 +82,7 @@ class Search:
             )
         self.is_sampled = any(one.is_sample for one in cases)
         self.entropy = {one.predicate.name: one.entropy for one in cases}
-        self.screen = Screen(language, cases, self._value_names, settings.prior_sd**-2, deadline)
+        self.screen = Screen(language, cases, self._value_names, settings.search_sd**-2, deadline)
         validation = (
             Validation(counter, strata, constants, self.profile, settings.seed, deadline)
             if is_query
@@ -117,16 +116,21 @@ class Search:
         most = MOST_CLAUSES if self._counter.evidence.has_worlds else _HEAD_START
         phases = [(False, most), (True, MOST_CLAUSES)] if self._is_query else [(True, MOST_CLAUSES)]
         try:
-            for (recursive, most), length in product(phases, lengths):
-                for _ in range(_MOST_ROUNDS):
-                    if self._is_done(most) or not self._round(proposals, length, recursive, most):
-                        break
+            for recursive, most in phases:
+                if self._counter.evidence.has_worlds:
+                    # In a new world no answer is known, so the evidence must do the work that they do here.
+                    self.selection.settled = {one for one in self._theory.members if not one.origin}
+                for length in lengths:
+                    for _ in range(_MOST_ROUNDS):
+                        if self._is_done(most) or not self._round(proposals, length, recursive, most):
+                            break
         except KeyboardInterrupt:
             self.stopped = "it was interrupted"
         return self._theory
 
-    def judge(self, rules: Sequence[Rule]) -> Judge:
-        return Judge(self._counter, self._strata, self._constants, rules, self._settings.prior_sd)
+    def judge(self, rules: Sequence[Rule], is_final: bool = False) -> Judge:
+        prior_sd = self._settings.prior_sd if is_final else self._settings.search_sd
+        return Judge(self._counter, self._strata, self._constants, rules, prior_sd)
 
     def spell(self, conjunction: Conjunction, weight: float = 1.0) -> str:
         return format_formula(as_clause(conjunction, weight, self.profile, self.scored))
@@ -147,6 +151,7 @@ class Search:
 
     def _record(self, theory: Theory) -> None:
         before, self._theory = self._theory, theory
+        self.selection.prices.loss = -theory.objective
         score, seconds = theory.objective - self.penalty * theory.cost, time.monotonic() - self._started
         for action, own, other in ("add", theory, before), ("remove", before, theory):
             for member, weights in zip(own.members, own.weights, strict=True):

@@ -33,6 +33,8 @@ class Selection:
         self._language, self.prices, self._validation = language, prices, validation
         self.rejected: dict[Conjunction, str] = {}
         """The recursive clauses that real inference did not bear out, each with the reason."""
+        self.settled: set[Member] = set()
+        """The clauses that stay, however much later ones mask them."""
         self._failures = 0.0
 
     @property
@@ -49,11 +51,11 @@ class Selection:
         self, theory: Theory, finalists: Sequence[Candidate], judge: Judge, stop: Callable[[], bool]
     ) -> Iterator[Theory]:
         """Better and better theories. Gains seldom rise, so a finalist is fitted again only when it leads."""
-        merit, rules = self.prices.merit, [self.rule(one.conjunction) for one in finalists]
+        rules = [self.rule(one.conjunction) for one in finalists]
         version, promises = 0, judge.promises(theory, rules)
         # The first guesses are generous, so that nothing is taken while a better choice is untried.
         queue = [
-            (-merit(one.conjunction, 1.5 * max(one.gain, promise), 1), place, -1)
+            (self.prices.of(one.conjunction, edits=1) - 1.5 * max(one.gain, promise), place, -1)
             for place, (one, promise) in enumerate(zip(finalists, promises.tolist(), strict=True))
         ]
         heapq.heapify(queue)
@@ -66,7 +68,7 @@ class Selection:
             if fitted_at < version:
                 move = moves[place] = self._best_move(theory, finalists[place], promises[place], judge)
                 if move and move.merit > 1e-3:
-                    heapq.heappush(queue, (-move.merit, place, version))
+                    heapq.heappush(queue, (-move.merit * self.prices.precedence(conjunction), place, version))
             elif move := moves[place]:
                 better = self._pruned(move.theory, move.member, judge)
                 if not self.is_recursive(conjunction) or self._helps(better, theory, move.member):
@@ -77,48 +79,53 @@ class Selection:
     def _best_move(self, theory: Theory, candidate: Candidate, promise: float, judge: Judge) -> Move | None:
         """Add the candidate, or put it in the place of one or all of the clauses one edit away."""
         conjunction, scored, prices = candidate.conjunction, self._language.scored, self.prices
-        new = Member(self.rule(conjunction), conjunction, len(conjunction))
-        options = [(list(theory.members), new, 0, 0.0)]
-        near = set(edits(conjunction, scored))
-        for old, weights in zip(theory.members, theory.weights, strict=True):
-            if old.conjunction and (old.conjunction in near or conjunction in edits(old.conjunction, scored)):
-                edited = replace(new, cost=old.cost + 1, origin=old.origin) if old.origin else new
-                credit = 0 if old.origin else prices.clumsiness(old.conjunction, weights[0])
-                credit -= max(0, prices.naming(conjunction) - prices.naming(old.conjunction))
-                options.append((theory.without(old), edited, old.cost, credit))
-        # Several clauses over the same atoms often add up to one.
+        new, near = (
+            Member(self.rule(conjunction), conjunction, len(conjunction)),
+            set(edits(conjunction, scored)),
+        )
         patterns = {unsigned(one) for one in (conjunction, *near)}
-        kin = [
-            old
-            for old in theory.members
-            if old.conjunction and not old.origin and unsigned(old.conjunction) in patterns
-        ]
-        if len(kin) > 1:
-            others = [old for old in theory.members if old not in kin]
-            options.append((others, new, sum(old.cost for old in kin), 0.0))
-        moves = []
-        for others, member, refund, credit in options:
-            literals = member.cost - refund
-            if prices.merit(conjunction, _MOST_OVER_PROMISE * promise + credit, literals) > 0:
-                fitted = judge.fit([*others, member], theory, candidate.weight)
-                gain = fitted.objective - theory.objective + credit
-                moves.append(
-                    Move(fitted, member, prices.merit(conjunction, gain, literals, fitted.weights[-1][0]))
+        options: list[tuple[Member, list[Member], float]] = [(new, [], 0.0)]
+        kin = {}
+        for old, weights in zip(theory.members, theory.weights, strict=True):
+            if not old.conjunction or old in self.settled:
+                continue
+            refund = self._price(old, weights[0])
+            if not old.origin and unsigned(old.conjunction) in patterns:
+                kin[old] = refund
+            if old.conjunction in near or conjunction in edits(old.conjunction, scored):
+                if old.origin:
+                    refund -= max(0, prices.naming(conjunction) - prices.naming(old.conjunction))
+                edited = replace(new, cost=old.cost + 1, origin=old.origin) if old.origin else new
+                options.append(
+                    (edited, [old], refund - prices.least_gain(conjunction) * (edited.cost == old.cost))
                 )
+        # Several clauses over the same atoms often add up to one.
+        if len(kin) > 1:
+            options.append((new, list(kin), sum(kin.values())))
+        moves = []
+        for member, replaced, refund in options:
+            if _MOST_OVER_PROMISE * promise + refund > self._price(member):
+                others = [old for old in theory.members if old not in replaced]
+                fitted = judge.fit([*others, member], theory, candidate.weight)
+                gain = fitted.objective - theory.objective
+                moves.append(Move(fitted, member, gain + refund - self._price(member, fitted.weights[-1][0])))
         return max(moves, key=lambda move: move.merit, default=None)
+
+    def _price(self, member: Member, weight: float = 0.0) -> float:
+        assert member.conjunction
+        return self.prices.of(member.conjunction, weight, member.cost if member.origin else None)
 
     def _pruned(self, theory: Theory, newest: Member, judge: Judge) -> Theory:
         """Drop the learned clauses that no longer earn their price."""
         doubtful = [
             (significance, member)
             for member, significance in zip(theory.members, theory.significance, strict=True)
-            if member.conjunction and not member.origin and member != newest
-            if self.prices.merit(member.conjunction, significance / 1.5, member.cost) < 0
+            if member.conjunction and not member.origin and member != newest and member not in self.settled
+            if significance / 1.5 < self._price(member)
         ]
         for _, member in sorted(doubtful, key=lambda pair: pair[0]):
-            assert member.conjunction
             smaller = judge.fit(theory.without(member), theory)
-            if self.prices.merit(member.conjunction, theory.objective - smaller.objective, member.cost) < 0:
+            if theory.objective - smaller.objective < self._price(member):
                 theory = smaller
         return theory
 

@@ -23,6 +23,11 @@ class Settings:
     sample: float | None = None
     seed: int = 0
 
+    @property
+    def search_sd(self) -> float:
+        """Under a tight prior, a needless literal pays for itself by repeating groundings of a smaller weight."""
+        return self.prior_sd * (3 if self.penalty is None else 1)
+
     def __post_init__(self) -> None:
         if self.search not in SEARCHES:
             raise InputError(f"There is no search {self.search}. {suggest(self.search, SEARCHES)}")

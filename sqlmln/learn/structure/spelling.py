@@ -1,12 +1,12 @@
 """From conjunctions to formulas that read well, and back."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from sqlmln.learn.structure.conjunction import EQUALS, Conjunction, Literal, Term, heads, scored_literals
 from sqlmln.learn.structure.profile import Profile
 from sqlmln.logic import formula as logic
 from sqlmln.logic.formula import And, Atom, Comparison, Constant, Formula, Implies, Not, Or, Variable
-from sqlmln.logic.transform import variable_names
 
 
 def as_feature(conjunction: Conjunction, profile: Profile) -> Formula:
@@ -79,11 +79,18 @@ def _in_reading_order(body: list[Literal], head: Literal) -> list[Literal]:
     return ordered
 
 
+def _names(types: Sequence[str]) -> list[str]:
+    """A variable is named after its type's last word, which tells `order_payment` from `order`."""
+    words = [[*re.findall(r"[a-z]{2,}", name.lower())[-1:], "x"][0] for name in types]
+    return [
+        word if words.count(word) == 1 else f"{word}{words[: place + 1].count(word)}"
+        for place, word in enumerate(words)
+    ]
+
+
 def _formulas(literals: Sequence[Literal], profile: Profile) -> list[Formula]:
     types = profile.term_types(literals)
-    # The last word of `order_payment` tells it from `order`.
-    initials = variable_names([name.rpartition("_")[2] or name for name in types.values()])
-    names = {term: one.name for term, one in zip(types, initials, strict=True)}
+    names = dict(zip(types, _names(list(types.values())), strict=True))
     formulas: list[Formula] = []
     for literal in literals:
         pairs = zip(literal.terms, profile.types(literal), strict=True)

@@ -30,6 +30,8 @@ MOST_GROUNDINGS = 500_000
 """A clause with more groundings over hidden atoms makes inference too slow to check, and so to use."""
 _MOST_HIDDEN = 50_000
 _SAMPLES = 200
+_TABLE_LIMIT = 2**10
+"""A comparison needs little precision, so only what is very narrow is solved exactly."""
 
 
 class Validation:
@@ -76,7 +78,7 @@ class Validation:
         names = [stratum.predicate.name for stratum in self._strata]
         grounding = ground(self._hidden, theory.rules, self._constants, names)
         rng = np.random.default_rng(self._seed)
-        marginals = Network(grounding.graph).marginals(
+        marginals = Network(grounding.graph, _TABLE_LIMIT).marginals(
             np.concatenate(theory.weights), rng=rng, samples=_SAMPLES, deadline=self._deadline
         )
         truth, known = grounding.atoms.stored(self._counter)

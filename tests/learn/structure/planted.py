@@ -28,9 +28,9 @@ Knows(person, person)
 Visited(person, shop)
 Large(shop)
 """
-CONSTANT = "Plan(p, Basic) => Leaves(p)"
+CONSTANT = "Plan(person, Basic) => Leaves(person)"
 NOT_HORN = "Happy(p) v Loyal(p) v Leaves(p)"
-CHAIN = "Owns(p, d) ^ Faulty(d) => Leaves(p)"
+CHAIN = "Owns(person, device) ^ Faulty(device) => Leaves(person)"
 RECURSIVE = "Invited(a, b) ^ Leaves(a) => Leaves(b)"
 RULES = CONSTANT, NOT_HORN, CHAIN, RECURSIVE
 

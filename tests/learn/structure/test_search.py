@@ -109,7 +109,30 @@ def test_support_confidence_and_gain_are_as_defined(database, fit):
     others = sqlmln.MLN("\n".join(one.formula for one in fit.formulas if one is not rule))
     without = sqlmln.learn_weights(others, database, query="Leaves")
     assert rule.gain == pytest.approx(fit.objective - without.objective, abs=1e-3)
-    assert fit.steps[-1].score == pytest.approx(fit.objective - 11 * fit.penalty, abs=1e-3)
+
+
+def test_a_given_penalty_comes_off_the_objective_for_each_literal(database):
+    fit = learn_structure(database, penalty=6, **SHORT)
+    literals = sum(map(len, learned(fit, database)))
+    assert literals >= 8
+    assert fit.steps[-1].score == pytest.approx(fit.objective - 6 * literals, abs=1e-3)
+
+
+def test_no_rule_counts_all_who_share_a_category(tmp_path):
+    rng = np.random.default_rng(0)
+    plans = rng.choice(["Basic", "Plus", "Family", "Trial"], 600, p=[0.5, 0.3, 0.15, 0.05])
+    facts = [f"Plan(P{one}, {plan})" for one, plan in enumerate(plans)]
+    # The size of a plan fits this data with one weight, and would mean nothing in a larger one.
+    facts += [
+        f"Leaves(P{one})" for one, plan in enumerate(plans) if rng.random() < 1.7 * np.mean(plans == plan)
+    ]
+    (tmp_path / "plans.db").write_text("\n".join(facts))
+    with sqlmln.connect(
+        tmp_path / "plans.db", model=sqlmln.MLN("Plan(person, plan)\nLeaves(person)")
+    ) as database:
+        rules = [one.formula for one in learn_structure(database, query="Leaves").formulas[1:]]
+    assert rules
+    assert not any("person2" in rule for rule in rules)
 
 
 def test_a_sample_finds_the_same_rules_with_the_same_weights(database, fit):
@@ -160,6 +183,6 @@ def test_a_constraint_that_is_never_broken_is_found_with_a_finite_weight(tmp_pat
     model = sqlmln.MLN("Boss(person)\nPerson(person)\nManages(person, person)")
     with sqlmln.connect(tmp_path / "firm.db", model=model) as database:
         fit = learn_structure(database, max_literals=2)
-    (rule,) = (one for one in fit.formulas if one.formula == "Manages(p1, p2) => Boss(p1)")
+    (rule,) = (one for one in fit.formulas if one.formula == "Manages(person1, person2) => Boss(person1)")
     assert rule.confidence == 1
     assert 1 < rule.weight < 10

@@ -60,7 +60,7 @@ def test_a_leak_is_flagged_with_its_columns_and_can_be_left_out(members, command
     assert not clean["leaks"]
     assert [one["formula"] for one in clean["formulas"]] == [
         "Churned(m)",
-        'MemberPlan(m, "basic") => Churned(m)',
+        'MemberPlan(member, "basic") => Churned(member)',
     ]
 
 
@@ -81,7 +81,10 @@ def test_a_drafted_column_is_a_block_and_its_own_counts_are_never_used(tmp_path)
         fit = learn_structure(database, query="TrackGenre")
     assert "TrackGenre(track, genre!)" in str(fit.model)
     best = max(fit.formulas, key=lambda one: one.gain or 0)
-    assert best.formula == "TrackAlbum(t1, a) ^ TrackAlbum(t2, a) ^ TrackGenre(t2, g) => TrackGenre(t1, g)"
+    assert (
+        best.formula == "TrackAlbum(track1, album) ^ TrackAlbum(track2, album) ^ TrackGenre(track2, genre)"
+        " => TrackGenre(track1, genre)"
+    )
     assert not any("GenreTrackCount" in one.formula for one in fit.formulas)
     assert any("GenreTrackCount" in note for note in fit.notes)
 
