@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def rare_collections() -> Iterator[None]:
-    """Plans are millions of small objects that live on. Walking them again and again takes a tenth of a run."""
+    """Plans are millions of small objects that live on. Walking them so often takes a tenth of a run."""
     thresholds = gc.get_threshold()
     gc.set_threshold(1_000_000, *thresholds[1:])
     try:

@@ -28,7 +28,7 @@ class Prices:
     """What the model still loses, once a clause has shown that the data is more than noise."""
 
     def of(self, conjunction: Conjunction, weight: float = 0.0, edits: int | None = None) -> float:
-        """The price of a new clause, or of one that is so many `edits` from a clause of the starting model."""
+        """The price of a new clause, or of one that is so many `edits` from the starting model's."""
         if edits == 0:
             return 0.0
         literals, scored = edits or len(conjunction), len(scored_literals(conjunction, self.entropy))

@@ -100,8 +100,12 @@ class Selection:
                     (edited, [old], refund - prices.least_gain(conjunction) * (edited.cost == old.cost))
                 )
         # Several clauses over the same atoms often add up to one.
-        if len(kin) > 1:
-            options.append((new, list(kin), sum(kin.values())))
+        if kin:
+            options += [
+                (member, [*replaced, *kin], refund + sum(kin.values()))
+                for member, replaced, refund in options
+                if member.origin or (not replaced and len(kin) > 1)
+            ]
         moves = []
         for member, replaced, refund in options:
             if _MOST_OVER_PROMISE * promise + refund > self._price(member):

@@ -25,7 +25,7 @@ class Settings:
 
     @property
     def search_sd(self) -> float:
-        """Under a tight prior, a needless literal pays for itself by repeating groundings of a smaller weight."""
+        """A tight prior rewards a needless literal, whose extra groundings allow a smaller weight."""
         return self.prior_sd * (3 if self.penalty is None else 1)
 
     def __post_init__(self) -> None:
