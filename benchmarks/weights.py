@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -100,12 +101,12 @@ def triangles(data: Path, scratch: Path) -> None:
     database = sqlmln.connect(edges, model=sqlmln.MLN("Edge(node, node)"))
     database.count("Edge(x, y)")
     formula = "Edge(x, y) ^ Edge(y, z) ^ Edge(z, x)"
-    sampled = time_call(lambda: database.count(formula, sample=0.01))
+    samples = [time_call(partial(database.count, formula, sample=0.01, seed=seed)) for seed in range(3)]
     exact = time_call(lambda: database.count(formula))
-    ratio = f"{exact.seconds / sampled.seconds:.1f} times faster"
-    report(
-        "Triangles in 10M edges", f"{exact} for {exact.result:,}", f"{sampled} for {sampled.result!r}", ratio
-    )
+    report("Triangles in 10M edges, exact", exact, f"{exact.result:,}")
+    for seed, one in enumerate(samples):
+        ratio = f"{exact.seconds / one.seconds:.1f} times faster"
+        report(f"At rate 0.01, seed {seed}", one, repr(one.result), ratio)
 
 
 def priors(data: Path, scratch: Path) -> None:

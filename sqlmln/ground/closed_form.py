@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 
 from sqlglot import exp
 
@@ -10,8 +10,8 @@ from sqlmln.errors import located
 from sqlmln.ground.cases import Splitter
 from sqlmln.ground.families import families
 from sqlmln.ground.hiding import Hidden
-from sqlmln.ground.steps import key_names, products, step, united, window
-from sqlmln.logic.formula import free_variables
+from sqlmln.ground.steps import key_names, most_rows, products, step, united, window
+from sqlmln.logic.formula import Variable, free_variables
 from sqlmln.logic.model import Predicate, Rule
 from sqlmln.sources import trees
 from sqlmln.sources.trees import column, named, number, select
@@ -24,6 +24,9 @@ from sqlmln.sql.planner import Planner, atom_variables
 from sqlmln.statistics.counts import Constants
 
 PROBABILITY = "probability"
+_MOST_JOINED = 24
+
+Terms = list[tuple[float, Expression]]
 
 
 @dataclass(eq=False)
@@ -32,7 +35,7 @@ class Odds:
 
     predicate: Predicate
     unknown: Expression
-    terms: list[tuple[float, Expression]] = field(default_factory=list)
+    terms: Terms = field(default_factory=list)
     forbidden: dict[bool, Expression] = field(default_factory=lambda: {True: ZERO, False: ZERO})
 
 
@@ -90,9 +93,12 @@ def probabilities(catalogue: Catalogue, odds: Odds, among: Sequence[Lookup] = ()
     atom, world = atom_variables(odds.predicate), trees.world_column(catalogue.evidence.has_worlds)
     names = key_names(len(atom))
     is_hard = any(count != ZERO for count in odds.forbidden.values())
-    parts = []
-    for join in map(catalogue.join, products(catalogue, odds.unknown, atom, among)):
-        columns = [*join.named_keys(atom, names), named(_log_odds(join, odds), "log_odds")]
+    asked, parts = products(catalogue, odds.unknown, atom, among), []
+    terms = _in_few_tables(
+        catalogue, [term for term in odds.terms if term[0] and term[1] != ZERO], asked, atom
+    )
+    for join in map(catalogue.join, asked):
+        columns = [*join.named_keys(atom, names), named(_log_odds(join, terms), "log_odds")]
         if is_hard:
             columns.append(named(join.value(positive(odds.forbidden[True])), "impossible"))
             columns.append(named(join.value(positive(odds.forbidden[False])), "required"))
@@ -134,17 +140,46 @@ def _case(branches: Sequence[tuple[str, str]], default: str | exp.Expr) -> exp.E
     return case.else_(default, copy=False)
 
 
-def _log_odds(join: Join, odds: Odds) -> exp.Expr:
-    terms: list[exp.Expr] = [
+def _in_few_tables(
+    catalogue: Catalogue, terms: Terms, asked: Sequence[Expression], atom: Sequence[Variable]
+) -> Terms:
+    """The same sum, in partial sums over the asked atoms: planning a join of 200 tables takes minutes."""
+    groups: list[Terms] = [[]]
+    tables: set[Expression] = set()
+    for term in terms:
+        if len(groups[-1]) > 1 and len(tables.union(term[1].leaves)) > _MOST_JOINED:
+            groups.append([])
+            tables = set()
+        groups[-1].append(term)
+        tables.update(term[1].leaves)
+    if len(groups) == 1:
+        return terms
+
+    def plan(group: Terms) -> Plan:
+        return united(
+            [
+                join.plan(
+                    [*join.named_keys(atom, key_names(len(atom))), named(_log_odds(join, group), VALUE)]
+                )
+                for join in map(catalogue.join, asked)
+            ]
+        )
+
+    rows = most_rows(catalogue, asked)
+    sums: Terms = [(1.0, step("log_odds", atom, partial(plan, group), rows, 2)) for group in groups]
+    return _in_few_tables(catalogue, sums, asked, atom)
+
+
+def _log_odds(join: Join, terms: Terms) -> exp.Expr:
+    amounts: list[exp.Expr] = [
         exp.Mul(
             this=trees.cast(literal(float(weight)), "DOUBLE"), expression=exp.Paren(this=join.value(count))
         )
-        for weight, count in odds.terms
-        if weight and count != ZERO
+        for weight, count in terms
     ]
-    if not terms:
+    if not amounts:
         return trees.cast(number(0), "DOUBLE")
-    return reduce(lambda left, right: exp.Add(this=left, expression=right), terms)
+    return reduce(lambda left, right: exp.Add(this=left, expression=right), amounts)
 
 
 def _weighted(catalogue: Catalogue, count: Expression, weights: Lookup) -> Expression:

@@ -1,8 +1,9 @@
 """Running plans."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from queue import SimpleQueue
 from typing import Any, Protocol
 
@@ -23,6 +24,7 @@ _WORTH_KEEPING = 50_000
 """A shared step that reads fewer rows than this is computed again sooner than it is stored..."""
 _USES_WORTH_KEEPING = 30
 """...unless it is used this often."""
+_MOST_SLOT_BITS = 21
 _MOST_CURSORS, _FEWEST_SIDE_BY_SIDE = 4, 4
 
 
@@ -55,13 +57,17 @@ class DuckDBEngine:
             self._uses.update(uses)
             for step, count in uses.items():
                 if count > 1 and (worth_keeping(step) or self._uses[step] >= _USES_WORTH_KEEPING):
-                    self.connection.execute(f"CREATE TABLE {self._name(step)} AS {self._text(step.plan)}")
+                    with self._sized_for(step.plan):
+                        self.connection.execute(f"CREATE TABLE {self._name(step)} AS {self._text(step.plan)}")
                     self._kept.add(step)
             small = [
                 plan for plan in plans if not any(map(_is_large, (*plan.inputs, *plan.steps(self._kept))))
             ]
             done = self._side_by_side(small) if len(small) >= _FEWEST_SIDE_BY_SIDE else {}
-            return [done.get(plan) or _fetch(self.connection, self._text(plan), plan.wide) for plan in plans]
+            for plan in (plan for plan in plans if plan not in done):
+                with self._sized_for(plan):
+                    done[plan] = _fetch(self.connection, self._text(plan), plan.wide)
+            return [done[plan] for plan in plans]
         except duckdb.OutOfRangeException:
             raise IntegerOverflowError(TOO_MANY_GROUNDINGS) from None
         except duckdb.OutOfMemoryException:
@@ -73,6 +79,20 @@ class DuckDBEngine:
         """Drop the steps that were kept."""
         while self._kept:
             self.connection.execute(f"DROP TABLE {self._name(self._kept.pop())}")
+
+    @contextmanager
+    def _sized_for(self, plan: Plan) -> Iterator[None]:
+        """Codes are dense, so a large table is grouped in an array, with up to one slot for every two rows."""
+        tables = [*plan.inputs, *(table for step in plan.steps(self._kept) for table in step.plan.inputs)]
+        rows = max((table.rows for table in tables if table.stored), default=0)
+        if rows <= _WORTH_KEEPING:
+            yield
+            return
+        self.connection.execute(f"SET perfect_ht_threshold = {min(_MOST_SLOT_BITS, rows.bit_length() - 2)}")
+        try:
+            yield
+        finally:
+            self.connection.execute("RESET perfect_ht_threshold")
 
     def _side_by_side(self, plans: Sequence[Plan]) -> dict[Plan, Columns]:
         """A small query is mostly planning, which DuckDB does on one core."""
