@@ -101,7 +101,7 @@ def triangles(data: Path, scratch: Path) -> None:
     database = sqlmln.connect(edges, model=sqlmln.MLN("Edge(node, node)"))
     database.count("Edge(x, y)")
     formula = "Edge(x, y) ^ Edge(y, z) ^ Edge(z, x)"
-    samples = [time_call(partial(database.count, formula, sample=0.01, seed=seed)) for seed in range(3)]
+    samples = [time_call(partial(database.count, formula, sample=0.01, seed=seed)) for seed in range(5)]
     exact = time_call(lambda: database.count(formula))
     report("Triangles in 10M edges, exact", exact, f"{exact.result:,}")
     for seed, one in enumerate(samples):

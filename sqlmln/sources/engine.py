@@ -82,7 +82,7 @@ class DuckDBEngine:
 
     @contextmanager
     def _sized_for(self, plan: Plan) -> Iterator[None]:
-        """Codes are dense, so a large table is grouped in an array, with up to one slot for every two rows."""
+        """Codes are dense, so a large table is grouped in an array of up to one slot for two rows."""
         tables = [*plan.inputs, *(table for step in plan.steps(self._kept) for table in step.plan.inputs)]
         rows = max((table.rows for table in tables if table.stored), default=0)
         if rows <= _WORTH_KEEPING:
