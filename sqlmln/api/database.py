@@ -152,7 +152,7 @@ class Database:
     def resolve(self, model: ModelLike | None = None) -> Model:
         """A model, or else the database's own, checked against the schema. No fact is read."""
         mln = self.model if model is None else as_mln(model)
-        data = self._data_for(mln.schema if mln else None)
+        data = self.data_for(mln.schema if mln else None)
         known = data.predicates(draft=mln is None)
         if model is not None and self.model is not None and mln is not self.model:
             known = {**known, **self.resolve().predicates}
@@ -176,7 +176,7 @@ class Database:
                 'copied, use --engine duckdb (engine="duckdb").'
             )
         with progress("Reading the evidence"):
-            data = self._data_for(model.schema)
+            data = self.data_for(model.schema)
             store = data.server_store(model) if data.on_server else data.store(model.predicates)
         types = {variable.type for rule in model.rules for variable in rule.templates}
         constants = {name: store.constants(name, model) for name in sorted(types)}
@@ -205,7 +205,7 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _data_for(self, schema: str | None) -> Data:
+    def data_for(self, schema: str | None) -> Data:
         if schema is None or self._has_schema or schema == self._data.schema_text:
             return self._data
         return self._data.with_schema(schema)

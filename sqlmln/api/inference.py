@@ -101,7 +101,7 @@ def infer_sql(
     if any(rule.templates for rule in resolved.rules):
         binding = database.bind(resolved)
         resolved, constants, weights = binding.in_evidence, binding.constants, soft_weights(binding)
-    data = database._data_for(resolved.schema)
+    data = database.data_for(resolved.schema)
     opened = [*database.open_world, *([predicates[0].name] if for_view is None else [])]
     planner = Planner(data.direct_evidence(resolved, opened))
     asked = ONE

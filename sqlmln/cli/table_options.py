@@ -16,11 +16,9 @@ TableName = Annotated[str | None, Option("--table", metavar="NAME", help="The ta
 Select = Annotated[
     str | None, Option("--select", metavar="SQL", help="The query to read, in the source's own dialect.")
 ]
-Ignore = Annotated[
-    list[str] | None, Option("--ignore", metavar="COLUMN", help="Leave this column out. Repeatable.")
-]
+Ignore = Annotated[list[str] | None, Option("--ignore", metavar="A,B", help="Leave these columns out.")]
 Categorical = Annotated[
     list[str] | None,
-    Option("--categorical", metavar="COLUMN", help="Keep all of this column's values, unbinned. Repeatable."),
+    Option("--categorical", metavar="A,B", help="Keep all of these columns' values, unbinned."),
 ]
 Bins = Annotated[int, Option("--bins", metavar="N", help="How many bins a column of measurements gets.")]

@@ -1,13 +1,29 @@
 """Telling a slip of the keyboard from a different name."""
 
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Collection, Iterable
 
 _SHORTEST_WITH_SLIPS = 5
+MOST_COMPARED = 200
+"""More values than this are names or words, which may well differ by case alone."""
 
 
 def misspelling_of(name: str, choices: Iterable[str]) -> str | None:
     """The choice that differs from `name` only in case, or by one letter added, lost, changed or moved."""
     return next((choice for choice in choices if _is_slip(name.lower(), choice.lower())), None)
+
+
+def lookalike_notes(name: str, values: Collection[str]) -> list[str]:
+    """A note, if two of a category's values are one word typed in two ways."""
+    first: dict[str, str] = {}
+    for value in values if len(values) <= MOST_COMPARED else ():
+        word = unicodedata.normalize("NFKC", value).casefold().strip(" .")
+        if len(word) > 1 and first.setdefault(word, value) != value:
+            return [
+                f"{name} has both {first[word]!r} and {value!r}, which count as different values. "
+                "If they mean the same, spell them alike."
+            ]
+    return []
 
 
 def _common_start(first: str, second: str) -> int:

@@ -18,6 +18,7 @@ from sqlmln.sources.engine import DuckDBEngine
 from sqlmln.sources.keys import in_order
 from sqlmln.sources.origin import Origin
 from sqlmln.sources.rows import Rows
+from sqlmln.sources.spelling import MOST_COMPARED, lookalike_notes
 from sqlmln.sources.trees import column, equal, select
 from sqlmln.sources.workspace import Workspace
 from sqlmln.sql.evidence import WORLD, Evidence, Facts, Relation
@@ -36,6 +37,9 @@ class Store:
         self.engine = DuckDBEngine(space.connection)
         self.notes = list(notes)
         """What the user should know about how the data was read, as sentences."""
+        for name, dictionary in contents.dictionaries.items():
+            if 1 < dictionary.size <= MOST_COMPARED:
+                self.notes += lookalike_notes(name, dictionary.texts)
         self.schema_text = origin.schema_text
         """The schema file or draft that the facts were read through."""
         self._space, self._contents, self._origin = space, contents, origin

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from sqlmln.errors import InputError, suggest
+from sqlmln.sources.spelling import lookalike_notes
 
 MISSING = -1
 UNSEEN = -2
@@ -90,7 +91,8 @@ class Coding:
     def notes(self) -> list[str]:
         """What a reader of a result should know about the coding."""
         binned = [column.name for column in self.columns if column.edges is not None]
-        return [f"Binned at quantiles: {', '.join(binned)}."] if binned else []
+        notes = [note for column in self.columns for note in lookalike_notes(column.name, column.values)]
+        return [f"Binned at quantiles: {', '.join(binned)}.", *notes] if binned else notes
 
     def to_dict(self) -> dict[str, Any]:
         """The coding as JSON values. The file that holds it carries the format version."""

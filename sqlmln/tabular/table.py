@@ -128,7 +128,9 @@ class OpenTable:
     def _own(self, names: Collection[str]) -> list[str]:
         """The names as this table spells them."""
         own = self.names
-        return [own[find_column(name, own)] for name in ([names] if isinstance(names, str) else names)]
+        given = [names] if isinstance(names, str) else names
+        listed = [name for one in given for name in ([one] if one in own else str(one).split(","))]
+        return [own[find_column(name, own)] for name in listed]
 
     def _sort_keys(self, names: Sequence[str]) -> Iterator[exp.Expr]:
         for name in self._own(names):

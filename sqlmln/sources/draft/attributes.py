@@ -63,6 +63,8 @@ def read_attribute(field: Field) -> Attribute | str:
         return "personal details"
 
     is_code = bool(name) and name[-1] in _CODES
+    if not is_code and sketch.stray_text:
+        return f"numbers mixed with text, such as {sketch.stray_text[:24]!r}: make that NULL to get bins"
     if not is_code and (is_amount or sketch.distinct > _FEW_CODES):
         sketch = as_numbers(writer, sheet.sql, sketch) or sketch
     if sketch.kind == "integer":

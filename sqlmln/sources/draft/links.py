@@ -156,7 +156,11 @@ def _score(field: Field, parent: Sheet, target: Field, sign: int, share: float) 
         )
         is_covered = coverage >= 0.8 and sketch.distinct >= 10
         return sign, is_covered, is_self, is_staff, share, coverage
-    if sketch.kind == "text" and not all(value.isdigit() for value in sketch.samples):
+    if (
+        sketch.kind == "text"
+        and not sketch.stray_text
+        and not all(value.isdigit() for value in sketch.samples)
+    ):
         return (sign, share, coverage, parent.rows) if sketch.distinct > 1 else None
     if target.sketch.kind != "integer" or sketch.kind != "integer":
         return (

@@ -10,6 +10,7 @@ from sqlmln.sources.draft.writer import Writer
 from sqlmln.sources.drivers.source import Column, Kind
 
 _SLICES = 100
+_FEWEST_NUMBERS = 20
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?", re.ASCII)
 _NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?", re.ASCII)
 
@@ -61,6 +62,13 @@ class Sketch:
     def is_prose(self) -> bool:
         texts = self.samples if self.kind == "text" else []
         return sum(len(text) > 80 or len(text.split()) > 5 for text in texts) > len(texts) / 2
+
+    @property
+    def stray_text(self) -> str | None:
+        """Where a few words spoil a column of numbers, one of them."""
+        texts = _ends(self) if self.kind == "text" and self.distinct > _FEWEST_NUMBERS else []
+        words = [text for text in texts if not text.lstrip("-").replace(".", "", 1).isdigit()]
+        return str(words[0]) if 0 < len(words) <= len(texts) / 10 else None
 
 
 def take_sketch(writer: Writer, table: str, column: Column) -> Sketch:

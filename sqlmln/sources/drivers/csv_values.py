@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-MISSING = ("", "NULL", "null", "\\N", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan")
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
+MISSING = ("", "NULL", "null", "\\N", "N/A", "n/a", "<NA>", "NaN", "nan", *_SPREADSHEET_ERRORS)
 # Among words these may be meant: Namibia, a plan with no extras.
 MISSING_AMONG_NUMBERS = (*MISSING, "NA", "Null", "None", "none", "NaT", "-", "?", ".")
 

@@ -1,24 +1,20 @@
 """The posterior score of a family, with the structure prior and the user's constraints."""
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from math import prod
-from typing import Any, TypeVar
 
 import numpy as np
 from numba import njit
 
-from sqlmln.infer.compiled import THREADS
+from sqlmln.infer.compiled import THREADS, in_threads
 from sqlmln.tabular.bayesnet.counting import BDEU, BIC, K2, Array, Rows, score_families
 from sqlmln.tabular.bayesnet.dag import MOST_CELLS, Dag, Parents
 
 KINDS = {"bdeu": BDEU, "k2": K2, "bic": BIC}
 # Families × words, below which a second thread costs more than it saves.
 _WORK_FOR_A_THREAD = 100_000
-_Result = TypeVar("_Result")
+_FEW_COMBINATIONS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +38,8 @@ class Scorer:
         self.rows, self.rules, self._kind, self._ess = rows, rules, KINDS[kind], float(ess)
         self.count = len(rows.sizes)
         self.tolerance = 1e-6 + 1e-12 * float(rows.counts.sum())
+        # BDeu rewards parents that only tell each row from the others.
+        self._most_combinations = float(max(_FEW_COMBINATIONS, rows.counts.sum()))
         self._sizes: list[int] = rows.sizes.tolist()
         self._known: list[dict[Parents, float]] = [{} for _ in range(self.count)]
         self._toggled: dict[tuple[int, Parents], Array] = {}
@@ -91,7 +89,7 @@ class Scorer:
     def _score(self, families: Array) -> Array:
         rules, scores = self.rules, np.empty(len(families))
         structure = (rules.allowed, rules.required, rules.prior_arcs, rules.penalty, rules.max_parents)
-        priors: Array = log_priors(families, self.rows.sizes, *structure)
+        priors: Array = log_priors(families, self.rows.sizes, *structure, self._most_combinations)
         legal = np.isfinite(priors)
         families, scores = families[legal], scores[: legal.sum()]
 
@@ -106,7 +104,7 @@ class Scorer:
 
         parts = min(2 * THREADS, 1 + len(families) * (len(self.rows.shifts) + 50) // _WORK_FOR_A_THREAD)
         step = -(-len(families) // parts) or 1
-        in_parallel(run, [slice(start, start + step) for start in range(0, len(families), step)])
+        in_threads(run, [slice(start, start + step) for start in range(0, len(families), step)])
         priors[legal] += scores
         return priors
 
@@ -120,6 +118,7 @@ def log_priors(
     prior_arcs: Array,
     penalty: float,
     most: int,
+    most_combinations: float,
 ) -> Array:
     """The log of each family's structure prior."""
     priors = np.empty(len(families))
@@ -131,24 +130,16 @@ def log_priors(
                 all_required += required[child, parent]
                 all_prior += prior_arcs[child, parent]
         lacking, distance, cells, parents, legal = all_required, all_prior, float(sizes[child]), 0, True
+        is_given = True
         for parent in families[f, 1:]:
             if parent >= 0:
+                is_given = is_given and (prior_arcs[child, parent] or required[child, parent])
                 legal = legal and allowed[child, parent]
                 lacking -= required[child, parent]
                 distance += -1 if prior_arcs[child, parent] else 1
                 cells *= sizes[parent]
                 parents += 1
         legal = legal and not lacking and parents <= most and (cells <= MOST_CELLS or not parents)
+        legal = legal and (is_given or parents == 1 or cells <= most_combinations * sizes[child])
         priors[f] = -penalty * distance if legal else -np.inf
     return priors
-
-
-def in_parallel(work: Callable[..., _Result], *items: Sequence[Any]) -> list[_Result]:
-    """`map`, on all cores."""
-    return list(_threads(os.getpid()).map(work, *items) if len(items[0]) > 1 else map(work, *items))
-
-
-@cache
-def _threads(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, as a forked one has none of its parent's threads."""
-    return ThreadPoolExecutor(THREADS)

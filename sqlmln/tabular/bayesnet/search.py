@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
+from sqlmln.infer.compiled import in_threads
 from sqlmln.progress import Deadline
 from sqlmln.tabular.bayesnet.candidates import Candidates
 from sqlmln.tabular.bayesnet.climb import hill_climb
 from sqlmln.tabular.bayesnet.dag import Dag, Parents, ancestors, topological_order
 from sqlmln.tabular.bayesnet.interactions import find_interactions
-from sqlmln.tabular.bayesnet.scores import Scorer, in_parallel
+from sqlmln.tabular.bayesnet.scores import Scorer
 
 _PATIENCE = 3
 _ROUNDS = 12
@@ -43,7 +44,9 @@ def search_orders(
         for dag in (best, *found):
             candidates.explore(dag)
         anneal = partial(candidates.menu().anneal, topological_order(best))
-        found = in_parallel(anneal, schedules, rng.spawn(len(schedules)))
+        found = in_threads(
+            lambda run: anneal(*run), list(zip(schedules, rng.spawn(len(schedules)), strict=True))
+        )
         found = [hill_climb(scorer, dag, deadline) for dag in found]
         for dag in found:
             best = recombine(scorer, best, dag)

@@ -107,3 +107,8 @@ def test_odd_file_names_and_compression(tmp_path):
     (tmp_path / ".hidden.csv").write_bytes(b"\0")
     source = open_source(tmp_path)
     assert source.fetch(exp.select("*").from_(find_table(source, "it's [1]").expression())) == ROWS
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#VALUE!", "#REF!"])
+def test_a_spreadsheet_error_is_a_missing_number(read, error):
+    assert read(CLEAN.replace("2024-02-01,", f"2024-02-01,{error}")) == ROWS

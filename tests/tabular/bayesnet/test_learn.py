@@ -179,3 +179,12 @@ def test_a_wide_table_gets_few_chance_arcs_and_its_plain_score():
     assert {"c0", "echo"} in map(set, network.arcs)
     assert len(network.arcs) <= 4 < 20 < len(learn_bayesnet(rows, penalty=0).arcs)
     assert network.score == pytest.approx(learn_bayesnet(rows, start=network, search="none", penalty=0).score)
+
+
+def test_parents_do_not_merely_tell_the_rows_apart():
+    rng = np.random.default_rng(0)
+    sizes = {"day": 70, "a": 5, "b": 5, "c": 4, "d": 4, "e": 3}
+    network = learn_bayesnet(
+        pd.DataFrame({name: rng.integers(size, size=120) for name, size in sizes.items()})
+    )
+    assert max(table.size // table.shape[-1] for table in network.probabilities) <= 120
