@@ -26,6 +26,7 @@ Search = Literal["auto", "hill-climb", "anneal", "none"]
 Score = Literal["bdeu", "bic", "k2"]
 MOST_COLUMNS = 2000
 _NARROW = 20
+_FEW_COMBINATIONS = 100
 
 
 def learn_bayesnet(
@@ -73,6 +74,8 @@ def learn_bayesnet(
     arcs = start.arcs if isinstance(start, BayesNet) else start
     price = _price(len(coded.coding.names)) if penalty is None else penalty
     rules, first = make_rules(coded.coding, arcs, required, forbidden, price, max_parents)
+    # BDeu rewards parents that only tell each row from the others.
+    rules = replace(rules, most_combinations=float(max(_FEW_COMBINATIONS, coded.total)))
     if penalty is None and price and search != "none":
         notes.append(f"Against chance arcs, a change of one arc had to gain {price:.1f} (see --penalty).")
     codes, sizes, smoothing = coded.codes.T, np.array(coded.coding.sizes), Smoothing(score, ess)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod
+from math import inf, prod
 
 import numpy as np
 from numba import njit
@@ -14,7 +14,6 @@ from sqlmln.tabular.bayesnet.dag import MOST_CELLS, Dag, Parents
 KINDS = {"bdeu": BDEU, "k2": K2, "bic": BIC}
 # Families × words, below which a second thread costs more than it saves.
 _WORK_FOR_A_THREAD = 100_000
-_FEW_COMBINATIONS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +25,8 @@ class Rules:
     prior_arcs: Array
     penalty: float
     max_parents: int
+    most_combinations: float = inf
+    """Of the values of several parents, unless the user gave those."""
 
 
 class Scorer:
@@ -38,8 +39,6 @@ class Scorer:
         self.rows, self.rules, self._kind, self._ess = rows, rules, KINDS[kind], float(ess)
         self.count = len(rows.sizes)
         self.tolerance = 1e-6 + 1e-12 * float(rows.counts.sum())
-        # BDeu rewards parents that only tell each row from the others.
-        self._most_combinations = float(max(_FEW_COMBINATIONS, rows.counts.sum()))
         self._sizes: list[int] = rows.sizes.tolist()
         self._known: list[dict[Parents, float]] = [{} for _ in range(self.count)]
         self._toggled: dict[tuple[int, Parents], Array] = {}
@@ -89,7 +88,7 @@ class Scorer:
     def _score(self, families: Array) -> Array:
         rules, scores = self.rules, np.empty(len(families))
         structure = (rules.allowed, rules.required, rules.prior_arcs, rules.penalty, rules.max_parents)
-        priors: Array = log_priors(families, self.rows.sizes, *structure, self._most_combinations)
+        priors: Array = log_priors(families, self.rows.sizes, *structure, rules.most_combinations)
         legal = np.isfinite(priors)
         families, scores = families[legal], scores[: legal.sum()]
 
