@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -44,9 +45,7 @@ def search_orders(
         for dag in (best, *found):
             candidates.explore(dag)
         anneal = partial(candidates.menu().anneal, topological_order(best))
-        found = in_threads(
-            lambda run: anneal(*run), list(zip(schedules, rng.spawn(len(schedules)), strict=True))
-        )
+        found = in_threads(call, [partial(anneal, one, rng.spawn(1)[0]) for one in schedules])
         found = [hill_climb(scorer, dag, deadline) for dag in found]
         for dag in found:
             best = recombine(scorer, best, dag)
