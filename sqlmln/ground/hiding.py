@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from sqlmln.ground.steps import key_names, listed, most_rows, products
 from sqlmln.sources import trees
+from sqlmln.sources.dictionary import unnested
 from sqlmln.sql import estimate
 from sqlmln.sql.algebra import ONE, Expression
 from sqlmln.sql.evidence import WORLD, Evidence, Facts, Relation
@@ -43,13 +44,12 @@ def keep_worlds(counter: Counter, worlds: Sequence[int]) -> Counter:
 
 def in_worlds(relation: Relation, worlds: Sequence[int]) -> Relation:
     """The rows of some of several worlds, which are numbered anew."""
-    where = trees.column(WORLD, "t").isin(*map(int, worlds))
-    number: list[exp.Expr] = []
-    if len(worlds) > 1:
-        kept = exp.Array(expressions=[trees.number(int(world)) for world in worlds])
-        place = exp.Anonymous(this="array_position", expressions=[kept, trees.column(WORLD, "t")])
-        number = [trees.named(place - 1, WORLD)]
-    return replace(relation, source=trees.select([*number, *relation.columns], relation.source, [where]))
+    columns = [trees.column(name, "t") for name in relation.columns]
+    rows = trees.select([trees.column(WORLD, "kept")] * (len(worlds) > 1) + columns, relation.source)
+    numbers = {"old": map(int, worlds), WORLD: range(len(worlds))}
+    kept = exp.Select(expressions=[trees.named(unnested(own, "INT"), name) for name, own in numbers.items()])
+    trees.join(rows, kept, "kept", [trees.column("old", "kept").eq(trees.column(WORLD, "t"))])
+    return replace(relation, source=rows)
 
 
 def hidden_evidence(planner: Planner, hidden: Hidden) -> Evidence:

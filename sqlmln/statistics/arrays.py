@@ -10,9 +10,15 @@ Indices = NDArray[np.intp]
 
 
 def positions(keys: Array, ordered: Array) -> Indices:
-    """Where each key stands in a sorted array, or −1."""
+    """Where each key stands in a sorted array of distinct keys, or −1."""
     if not len(ordered) or not len(keys):
         return np.full(len(keys), -1, dtype=np.intp)
+    if keys.dtype.kind == ordered.dtype.kind == "i" and 0 <= ordered[0] <= ordered[-1] < 30 * len(keys):
+        # Dense codes are looked up, not searched for. All that is out of range goes to the last slot.
+        slots = np.full(int(ordered[-1]) + 2, -1, dtype=np.intp)
+        slots[ordered] = np.arange(len(ordered))
+        found: Indices = slots[np.clip(keys, -1, len(slots) - 1)]
+        return found
     places = np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)
     return np.where(ordered[places] == keys, places, -1)
 

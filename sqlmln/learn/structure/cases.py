@@ -23,7 +23,7 @@ _MOST_CELLS = 200_000
 """Variables times values, for a block."""
 _FEWEST_DRAWN = 500
 _MOST_LISTED_TO_DRAW = 2_000_000
-_MOST_UNRESTRICTED = 150_000
+_MOST_UNRESTRICTED = 50_000
 """With more possible keys than this, queries are kept to the cases, so that little is fetched."""
 
 _STEP, _LARGEST_LOG_ODDS = 0.25, 20.0
