@@ -21,6 +21,7 @@ from sqlmln.logic.parse import parse_rule
 from sqlmln.logic.templates import expand_templates
 from sqlmln.logic.transform import add_unit_rules
 from sqlmln.logic.write import format_formula
+from sqlmln.optimise.threads import threads_for
 from sqlmln.progress import Deadline, progress
 from sqlmln.statistics.scored import scored_variables
 
@@ -77,7 +78,7 @@ def learn_structure(
     binding.check_hard_rules()
     counter, scope = binding.counter, binding.scope(for_view)
     strata = [scored_variables(counter.planner, start.predicates[name], scope) for name in scored]
-    with progress("Searching") as news:
+    with progress("Searching") as news, threads_for(len(start.rules)):
         run = Search(
             counter, strata, binding.constants, binding.store, usable, settings, deadline, bool(asked)
         )

@@ -1,5 +1,7 @@
 """The `sqlmln` command: options in, tables or JSON out."""
 
+import atexit
+import gc
 import importlib
 import io
 import pkgutil
@@ -34,6 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         # An exit, unlike the default, removes temporary files and tables.
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        # Python's last collection would take seconds after a long search, to free what exiting frees anyway.
+        atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="sqlmln")
     except InputError as error:

@@ -61,10 +61,12 @@ class Proposals:
         to_beat: dict[Conjunction, float] = {}
         routes = set(self._paths[self._recursive])
         for length in range(1, self._longest):
+            # A long clause has many extensions, and a weak one's would not pay for their literals.
+            least = self._selection.prices.penalty * length if length > 2 else 0
             leaders = {
                 pattern: own[0]
                 for pattern, own in pool.items()
-                if len(pattern) == length and own[0].gain > to_beat.get(pattern, 0)
+                if len(pattern) == length and own[0].gain > max(least, to_beat.get(pattern, 0))
                 # Its gain may be an illusion. It is extended once inference has let it into the model.
                 if not self._selection.is_recursive(pattern)
             }

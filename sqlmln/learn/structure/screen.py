@@ -24,7 +24,8 @@ _MOST_CACHED_BYTES = 600_000_000
 _MOST_CELLS_AT_ONCE = 100_000_000
 _PATTERNS_AT_ONCE = 150
 _FITTED_PER_PATTERN = 3
-_LEAST_PROMISE = 1.0
+_LEAST_PROMISE = 0.5
+"""For each literal."""
 
 ValueNames = Callable[[Cases, int], Sequence[str]]
 
@@ -144,7 +145,7 @@ class Screen:
         found = []
         most = _FITTED_PER_PATTERN * (2 if values else 1)
         for place in np.argsort(-promise.ravel(), kind="stable")[:most]:
-            if promise.flat[place] < _LEAST_PROMISE:
+            if promise.flat[place] < _LEAST_PROMISE * len(pattern):
                 break
             variant, constant, value = map(int, np.unravel_index(place, promise.shape))
             names: dict[Term, Term] = {}
