@@ -42,7 +42,8 @@ def add_up(keys: Array, values: Array) -> tuple[Indices, Array]:
     """For each distinct key in order: one place that holds it, and its values' sum, unless that is 0."""
     if not len(keys):
         return np.zeros(0, dtype=np.intp), values
-    order = np.argsort(keys, kind="stable")
+    # Hashes come in no order. Other keys come in sorted runs, which a stable sort merges.
+    order = np.argsort(keys, kind=None if keys.dtype == np.uint64 else "stable")
     ordered = keys[order]
     starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
     sums = np.add.reduceat(values[order], starts)

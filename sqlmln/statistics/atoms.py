@@ -104,6 +104,9 @@ class Atoms:
         for length, variable in enumerate(variables, 1):
             groups = self._grouped(variables[:length])
             place = positions(keys[variable], groups.last_keys)
+            if length == 1 and not self.counter.evidence.has_worlds:
+                group = place
+                continue
             code = np.where((group < 0) | (place < 0), -1, group * len(groups.last_keys) + place)
             group = positions(code, groups.codes)
         found = group >= 0
@@ -112,7 +115,8 @@ class Atoms:
             order = np.argsort(ranges[variable])
             places[variable] = np.append(order, -1)[positions(keys[variable], ranges[variable][order])]
             found &= places[variable] >= 0
-        return variables, Entries(group, places, values).take(found)
+        entries = Entries(group, places, values)
+        return variables, entries if found.all() else entries.take(np.flatnonzero(found))
 
     def _grouped(self, variables: tuple[Variable, ...]) -> _Groups:
         if variables not in self._groups:

@@ -160,7 +160,7 @@ def _table(alternatives: Alternatives, changes: Sequence[Change], predicate: int
     for change in changes:
         if change.first_feature is not None:
             alternative, place, amount = alternatives.changes(change)
-            kept = allowed[alternative]
+            kept = np.flatnonzero(allowed[alternative])
             feature = (change.first_feature + place[kept]).astype(np.int32)
             parts.append((numbers[alternative[kept]], feature, amount[kept]))
     alternative, feature, amount = map(np.concatenate, zip(*parts, strict=True))
