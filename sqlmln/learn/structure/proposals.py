@@ -1,7 +1,7 @@
 """One round's candidates: the paths, a beam, and the neighbours of the model's clauses."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from sqlmln.learn.structure.conjunction import Conjunction, Literal, edits, normal, unsigned
 from sqlmln.learn.structure.paths import paths
@@ -13,6 +13,8 @@ _PATHS_PER_BEAM_PLACE = 50
 _PATHS_IN_BEAM = 2
 _FINALISTS_PER_LENGTH = 10
 _REMEMBERED = 60
+_MANY_VARIABLES = 100_000
+"""With more, exact counts are most of the work, so doubtful finalists wait for a later round."""
 _UNDERESTIMATE = 1.5
 """Screening holds the model's weights fixed, so it misses some of each gain."""
 
@@ -54,6 +56,9 @@ class Proposals:
         for length in range(1, longest + 1):
             own = [one for pattern, found in pool.items() if len(pattern) == length for one in found]
             chosen += self._best(own, _FINALISTS_PER_LENGTH)
+        if self._screen.variables > _MANY_VARIABLES:
+            gains = {one.conjunction: one.gain for found in pool.values() for one in found}
+            chosen = [one for one in chosen if not self._is_padded(one, gains)]
         return list({one.conjunction: one for one in near + chosen}.values())
 
     def _extend(self, pool: Pool) -> None:
@@ -117,6 +122,13 @@ class Proposals:
             for pattern, own in found.items()
         }
         return {pattern: own for pattern, own in new.items() if own}
+
+    def _is_padded(self, candidate: Candidate, gains: Mapping[Conjunction, float]) -> bool:
+        """Whether it would gain more with a literal less."""
+        near = edits(candidate.conjunction, self._language.scored)
+        return any(
+            gains.get(one, 0) > candidate.gain for one in near if len(one) < len(candidate.conjunction)
+        )
 
     def _is_in_turn(self, conjunction: Conjunction) -> bool:
         return self._recursive or not self._selection.is_recursive(conjunction)

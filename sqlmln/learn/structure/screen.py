@@ -52,6 +52,8 @@ class Screen:
             one.predicate.name: Effects(one, self.profile, _MOST_CACHED_BYTES // len(cases)) for one in cases
         }
         self._counter = cases[0].counter
+        self.variables = sum(float(one.multiplicity.sum()) for one in cases)
+        """How many scored atoms and blocks the cases stand for."""
         facts = max(shape.facts for shape in self.profile.shapes.values())
         self._largest_join = max(LARGEST_JOIN, _LARGEST_GROWTH * facts)
         self._predictions: dict[str, Predictions] = {}
