@@ -66,7 +66,7 @@ class DuckDBEngine:
             done = self._side_by_side(small) if len(small) >= _FEWEST_SIDE_BY_SIDE else {}
             for plan in (plan for plan in plans if plan not in done):
                 with self._sized_for(plan):
-                    done[plan] = _fetch(self.connection, self._text(plan), plan.wide)
+                    done[plan] = fetch_columns(self.connection, self._text(plan), plan.wide)
             return [done[plan] for plan in plans]
         except duckdb.OutOfRangeException:
             raise IntegerOverflowError(TOO_MANY_GROUNDINGS) from None
@@ -105,7 +105,7 @@ class DuckDBEngine:
         def fetch(text: str, wide: bool) -> Columns:
             cursor = idle.get()
             try:
-                return _fetch(cursor, text, wide)
+                return fetch_columns(cursor, text, wide)
             finally:
                 idle.put(cursor)
 
@@ -146,7 +146,7 @@ def _is_large(table: Table) -> bool:
     return any(one.expected_rows > _WORTH_KEEPING for one in (table, *read))
 
 
-def _fetch(connection: duckdb.DuckDBPyConnection, text: str, wide: bool) -> Columns:
+def fetch_columns(connection: duckdb.DuckDBPyConnection, text: str, wide: bool) -> Columns:
     result = connection.execute(text)
     if not wide:
         return list(result.fetchnumpy().values())

@@ -6,6 +6,7 @@ import sqlite3
 
 import duckdb
 import numpy as np
+import pyarrow
 import pytest
 from hypothesis import Phase, assume, given, settings
 
@@ -279,3 +280,24 @@ def test_the_command_writes_tables_and_files(shop, command, tmp_path):
     assert command(*common, "--to-table", "scores").status == 2
     assert (tmp_path / "scores.csv").read_text().splitlines()[2] == "3,0"
     assert connect(path).execute("SELECT customer FROM scores").fetchall() == [(2,), (3,), (5,)]
+
+
+def test_a_closed_form_over_many_tables_is_logistic_regression():
+    rng = np.random.default_rng(0)
+    flags, weights = rng.random((60, 30)) < 0.4, rng.normal(size=60).round(3)
+    model = MLN(
+        "\n".join(
+            [
+                "thing = {0,...,29}\nQ(thing)",
+                *(f"P{n}(thing)\n{w} P{n}(x) => Q(x)" for n, w in enumerate(weights)),
+            ]
+        )
+    )
+    tables = {f"P{n}": pyarrow.table({"thing": np.flatnonzero(row)}) for n, row in enumerate(flags)}
+    tables["Q"] = pyarrow.table({"thing": [0]})
+    with sqlmln.connect(tables, model=model) as database:
+        found = {int(thing): chance for _, (thing,), chance in model.infer(database, "Q")}
+        best = model.infer(database, "Q", top=1)
+    expected = 1 / (1 + np.exp(-weights @ flags))
+    assert found == pytest.approx(dict(enumerate(expected[1:], 1)))
+    assert best.values == pytest.approx([expected[1:].max()])

@@ -9,7 +9,7 @@ import duckdb
 from sqlglot import exp
 
 from sqlmln.logic.model import Predicate
-from sqlmln.sources.engine import DuckDBEngine
+from sqlmln.sources.engine import DuckDBEngine, fetch_columns
 from sqlmln.sql.evidence import Evidence, Facts, Relation
 from sqlmln.sql.planner import Planner
 from sqlmln.statistics.counter import Counter
@@ -19,10 +19,7 @@ class PrintedEngine(DuckDBEngine):
     """Runs each plan as the one SELECT that it prints, and keeps nothing."""
 
     def run(self, plans):
-        return [self._fetch(plan) for plan in plans]
-
-    def _text(self, plan):
-        return plan.sql()
+        return [fetch_columns(self.connection, plan.sql(), plan.wide) for plan in plans]
 
 
 def evidence_text(world):
