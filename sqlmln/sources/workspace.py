@@ -17,6 +17,8 @@ from sqlmln.sources import trees
 from sqlmln.sql.evidence import Relation
 
 _SCRATCH = "reading "
+_SHARE_FOR_BUFFERS = 0.85
+"""Of a memory limit. The rest is for Python, and for what DuckDB allocates without counting it."""
 
 
 @contextmanager
@@ -45,6 +47,9 @@ class Workspace:
         # The folder lives as long as the connection, which an engine may hold longer than we do.
         self._remove_folder = weakref.finalize(self.connection, shutil.rmtree, self.folder, True)
         self.connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        if memory_limit is not None:
+            ((size,),) = self.fetch("SELECT parse_formatted_bytes(current_setting('memory_limit'))")
+            self.run(f"SET memory_limit = '{int(size * _SHARE_FOR_BUFFERS)}B'")
         self._names: set[str] = set()
         self._scratch: list[str] = []
         self._numbers = itertools.count()

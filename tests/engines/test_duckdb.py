@@ -49,7 +49,7 @@ def test_data_beyond_the_limit_spills_to_a_folder_that_is_removed(tmp_path, monk
     generate(path := tmp_path / "social.duckdb", 200_000, 4_000_000)
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    with sqlmln.connect(path, model=MODEL, memory_limit="80MB", threads=1) as database:
+    with sqlmln.connect(path, model=MODEL, memory_limit="95MB", threads=1) as database:
         assert database.count("Friends(x, y)") == 4_000_000
         assert list(scratch.glob("*/spill"))
     assert not list(scratch.iterdir())
