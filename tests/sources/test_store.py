@@ -100,6 +100,7 @@ def test_many_listed_constants(tmp_path):
 def test_limits_are_passed_on_and_checked():
     store = Data([], memory_limit="256MiB", threads=1).store({})
     settings = "SELECT current_setting('memory_limit'), current_setting('threads')"
-    assert store.connection.execute(settings).fetchall() == [("256.0 MiB", 1)]
+    # DuckDB gets 85% of the 256 MiB, and rounds down when it prints that.
+    assert store.connection.execute(settings).fetchall() == [("217.5 MiB", 1)]
     with pytest.raises(InputError, match="such as 4GB"):
         Data([], memory_limit="lots").store({})
